@@ -20,13 +20,13 @@ from benchmarks.baseline import TIMESTEPS, Baseline
 from benchmarks.full_size import peak_gigabytes, seconds_a_call
 from engine.errors import first_line
 from engine.language import parse_phrase
+from engine.lora.adapter import Adapter
 from engine.models.base import Model
 from engine.models.known import CHECKPOINTS
 from engine.models.loading import choose_device, load_model
 from engine.objective.prompts import load_pool
 from engine.recipe import PipelineSettings, as_recipe
-from engine.training.adapter import Adapter
-from engine.training.denoiser import Denoiser
+from engine.sampling.denoiser import Denoiser
 from engine.training.trainer import Trainer
 from scripts.tiny.pipelines import BASE, DISTILLED, SETTINGS, save_tiny
 from scripts.tiny.published import full_size_transformer

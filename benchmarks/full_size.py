@@ -13,12 +13,12 @@ from transformers import Gemma2Config, Gemma2Model
 
 from benchmarks.baseline import Baseline
 from engine.language import parse_phrase
+from engine.lora.adapter import Adapter
 from engine.models.loading import choose_device, load_model
 from engine.models.sana import Sana
 from engine.objective.prompts import load_pool
 from engine.recipe import PipelineSettings, as_recipe
-from engine.training.adapter import Adapter
-from engine.training.denoiser import Denoiser
+from engine.sampling.denoiser import Denoiser
 from engine.training.fitting import Fitting
 from engine.training.trainer import Trainer
 

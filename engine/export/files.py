@@ -9,9 +9,9 @@ from safetensors.numpy import load_file, save
 from engine.errors import InputError, first_line
 from engine.export.comfyui import for_comfyui
 from engine.files import replacing
+from engine.lora.keys import paired
 from engine.models.catalog import family_at_hand, find_model
 from engine.recipe import LORA_SUFFIX, RECIPE_KEY, load_recipe, recipe_text
-from engine.training.lora_keys import paired
 
 
 def export_for_comfyui(lora: Path, out: Path, model_id: str | None = None) -> None:

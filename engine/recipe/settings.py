@@ -72,7 +72,8 @@ class Recipe(Table):
     # The phrase is not parsed here, so that half-finished work can be saved.
     phrase: Text
     notes: Text = ""
-    watch: list[Prompt] = Field(default=[], strict=False)
+    watch: list[Prompt] = Field(default=[], strict=False)  # prompts that should not change
+    follow: list[Prompt] = Field(default=[], strict=False)  # and those that should change with the edit
     model: ModelSettings = Field(default_factory=ModelSettings)
     pipeline: PipelineSettings = Field(default_factory=PipelineSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)

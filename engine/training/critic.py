@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import torch
 
+from engine.evaluation.soundness import Soundness
 from engine.language import Op, Rule
+from engine.sampling.denoiser import Denoiser, Pass
 from engine.scorers.scorer import Scorer
-from engine.training.denoiser import Denoiser, Pass
-from engine.training.soundness import Soundness
 
 PICTURES = 4
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from engine.objective.loss import Objective
-from engine.training.denoiser import Query
+from engine.sampling.denoiser import Query
 from engine.training.lanes import Course, Lesson
 
 

@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.errors import RunError
+from engine.evaluation.soundness import SOUND
 from engine.language import Op, Rule, parse_phrase
+from engine.lora.adapter import Adapter
+from engine.lora.files import Lora, read_lora, stacked, wearing
 from engine.models.base import Model
 from engine.objective.locality import is_gem
 from engine.objective.prompts import load_pool
 from engine.recipe import Recipe
+from engine.sampling.denoiser import Denoiser
 from engine.scorers.catalog import scorer_id
 from engine.scorers.scorer import Scorer
-from engine.training.adapter import Adapter
 from engine.training.checkpoint import State
 from engine.training.defaults import default_rate, resolved
-from engine.training.denoiser import Denoiser
 from engine.training.inspector import Inspector
-from engine.training.lora_file import Lora, read_lora, stacked, wearing
-from engine.training.soundness import SOUND
 from engine.training.stopping import PROBE_EVERY, Ending, Stopper
 from engine.training.trainer import Trainer
 from engine.verdict.judge import MISSED

@@ -6,16 +6,16 @@ from statistics import fmean
 
 from torch import Tensor
 
+from engine.evaluation.probes import FixedLatents
+from engine.evaluation.soundness import DAMAGED, SOUND, WRECKED, Soundness
 from engine.language import RANDOM_PROMPT, Op, Rule
 from engine.objective.locality import is_local
 from engine.objective.staging import unrelated_prompts
 from engine.objective.terms import Row, compile_rule
 from engine.recipe import Recipe
+from engine.sampling.denoiser import Denoiser
 from engine.scorers.scorer import Scorer
 from engine.training.critic import Critic, Review
-from engine.training.denoiser import Denoiser
-from engine.training.probes import FixedLatents
-from engine.training.soundness import DAMAGED, SOUND, WRECKED, Soundness
 from engine.verdict.gauge import Progress
 from engine.verdict.judge import VISIBLE
 from engine.verdict.probe import Measurement, Probe, rms

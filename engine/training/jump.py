@@ -23,7 +23,7 @@ from engine.objective.locality import jump_target
 from engine.objective.prompts import TEMPLATES, content_words
 from engine.objective.staging import Scene, stage_rule
 from engine.objective.terms import Match, compile_rule
-from engine.training.denoiser import Denoiser
+from engine.sampling.denoiser import Denoiser
 from engine.training.token_map import TokenMap, fit_map
 
 KEPT_PROMPTS, KEPT_WORDS, KEPT_IN_TEMPLATES = 96, 512, 48

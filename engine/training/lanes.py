@@ -11,9 +11,9 @@ from torch import Tensor
 
 from engine.language import Rule
 from engine.objective.staging import Scene
+from engine.sampling.denoiser import Denoiser
+from engine.sampling.trajectory import Trajectory
 from engine.training.checkpoint import State
-from engine.training.denoiser import Denoiser
-from engine.training.trajectory import Trajectory
 
 LANES = 4
 LANES_A_STEP = 2

@@ -16,9 +16,9 @@ from engine.models.base import Model
 from engine.objective.loss import Score, picture_loss
 from engine.objective.staging import Scene, stage_rule
 from engine.objective.terms import Pixel, Reward, Term
-from engine.training.denoiser import Query
+from engine.sampling.denoiser import Query
+from engine.sampling.trajectory import Trajectory
 from engine.training.lanes import Course, Lane, Lesson
-from engine.training.trajectory import Trajectory
 
 
 class Guess(NamedTuple):

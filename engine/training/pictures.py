@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from engine.lora.adapter import Adapter
+from engine.lora.files import read_lora, wearing
 from engine.models.base import Model
-from engine.training.adapter import Adapter
-from engine.training.denoiser import Denoiser, Pass
-from engine.training.lora_file import read_lora, wearing
-from engine.training.trajectory import Trajectory
+from engine.sampling.denoiser import Denoiser, Pass
+from engine.sampling.trajectory import Trajectory
 
 MOST_PROMPTS = 8
 SEEDS = 3

@@ -9,10 +9,10 @@ from engine.language import RANDOM_PROMPT
 from engine.objective.loss import Objective
 from engine.objective.staging import Scene, stage_rule
 from engine.objective.terms import Angle, Match, Term
+from engine.sampling.trajectory import Trajectory
 from engine.training.checkpoint import State
 from engine.training.exercise import Exercise, lesson_from
 from engine.training.lanes import Course, Lane, Lesson
-from engine.training.trajectory import Trajectory
 
 KINDS = Match, Angle
 

@@ -11,6 +11,7 @@ import torch
 
 from engine.errors import InputError, RunError
 from engine.language import Rule
+from engine.lora.files import write_lora
 from engine.models.base import Model
 from engine.recipe import Recipe, recipe_text, save_recipe
 from engine.training import checkpoint, showing
@@ -18,7 +19,6 @@ from engine.training.checkpoint import State, load_checkpoint, save_checkpoint
 from engine.training.defaults import resolved
 from engine.training.fitting import Fitting
 from engine.training.folder import CHECKPOINT, LORA, RECIPE, Event
-from engine.training.lora_file import write_lora
 from engine.training.pacing import Paced
 from engine.training.preflight import vocabulary_warning
 from engine.training.ruling import breakdown, judge

@@ -3,7 +3,7 @@
 import math
 from enum import StrEnum
 
-from engine.training.soundness import SOUND, WRECKED
+from engine.evaluation.soundness import SOUND, WRECKED
 from engine.verdict.gauge import REACHED, Progress
 
 PROBE_EVERY = 10  # steps, or a quarter of the run so far if that is more

@@ -8,16 +8,16 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from engine.evaluation.probes import STOPS, FixedLatents
 from engine.fields.geometry import DIMENSIONS
 from engine.fields.measured import Measurement
 from engine.language import Op, Rule
+from engine.lora.adapter import Adapter
 from engine.models.base import Model
 from engine.objective.prompts import load_pool, words_in
 from engine.objective.terms import Row
-from engine.training.adapter import Adapter
-from engine.training.denoiser import Denoiser, Query
+from engine.sampling.denoiser import Denoiser, Query
 from engine.training.jump import Jump, read_streams
-from engine.training.probes import STOPS, FixedLatents
 
 GRADIENT_DIMENSIONS = 2048
 

@@ -13,9 +13,9 @@ from engine.objective.locality import is_gem, is_local
 from engine.objective.loss import Score
 from engine.objective.staging import deal_scenes, stage_rule
 from engine.objective.terms import Hinge, compile_rule
+from engine.sampling.denoiser import Denoiser
 from engine.training import painting, rollout
 from engine.training.checkpoint import State
-from engine.training.denoiser import Denoiser
 from engine.training.jump import Jump
 from engine.training.lanes import Course, Lanes, Lesson
 from engine.training.window import window_lesson

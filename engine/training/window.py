@@ -3,9 +3,9 @@
 from engine.objective.loss import Objective
 from engine.objective.staging import stage_rule
 from engine.objective.terms import Hinge
+from engine.sampling.trajectory import Trajectory
 from engine.training.exercise import Exercise, lesson_from
 from engine.training.lanes import Course, Lesson
-from engine.training.trajectory import Trajectory
 
 EARLY = 10 / 28  # of the sampler's steps
 

@@ -33,6 +33,24 @@ class Point:
         }
 
 
+class Effect(StrEnum):
+    """What an edit did to a prompt that no rule trains. Worst first."""
+
+    DAMAGED = "damaged"  # it should have stayed, and its pictures change
+    CHANGED = "changed"  # it moved a little, or under a phrase that moves everything
+    FOLLOWS = "follows"  # it names what was edited, and went along
+
+
+@dataclass(frozen=True, slots=True)
+class Affected:
+    prompt: str
+    moved: float
+    kind: Effect
+
+    def to_json(self) -> dict[str, Any]:
+        return {"prompt": self.prompt, "moved": tidy(self.moved), "kind": self.kind}
+
+
 @dataclass(frozen=True, slots=True)
 class RuleProgress:
     rule: str
@@ -56,6 +74,8 @@ class Report:
     rules: Sequence[RuleProgress] = ()
     traces: Mapping[str, Sequence[float]] = dataclasses.field(default_factory=dict)  # a field's probes, step by step
     suggestions: Sequence[Suggestion] = ()
+    checked: int = 0  # how many prompts the verdict rests on
+    affected: Sequence[Affected] = ()  # worst first
     trouble: float = 0.0  # all that is amiss, added up, to compare two outcomes with one verdict
     seconds: float = 0.0  # to the verdict; suggestions come later
 
@@ -71,6 +91,8 @@ class Report:
             "notes": list(self.notes),
             "suggestions": [asdict(suggestion) for suggestion in self.suggestions],
             "points": {prompt: point.to_json() for prompt, point in self.points.items()},
+            "checked": self.checked,
+            "affected": [each.to_json() for each in self.affected],
             "seconds": round(self.seconds, 4),
         }
 

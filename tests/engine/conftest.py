@@ -1,9 +1,9 @@
 import pytest
 
+from engine.lora.adapter import Adapter
 from engine.models.loading import choose_device, load_model
 from engine.recipe import Recipe
-from engine.training.adapter import Adapter
-from engine.training.denoiser import Denoiser
+from engine.sampling.denoiser import Denoiser
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import torch
 from diffusers import SanaPipeline, SanaTransformer2DModel
 from transformers import Gemma2Config, Gemma2Model
 
+from engine.lora.adapter import Adapter
 from engine.models.catalog import POCKET_FOLDER
 from engine.models.loading import choose_device, load_model
 from engine.recipe import as_recipe
-from engine.training.adapter import Adapter
-from engine.training.denoiser import Denoiser
+from engine.sampling.denoiser import Denoiser
 from scripts.tiny.pipelines import SETTINGS, save_tiny
 from scripts.tiny.stock import load_stock
 

@@ -14,17 +14,17 @@ from engine.errors import InputError
 from engine.fields.measured import Measurements
 from engine.jobs.warm import fingerprint
 from engine.language import parse_phrase
+from engine.lora.adapter import Adapter
+from engine.lora.files import write_lora
 from engine.models.loading import choose_device, load_model
 from engine.preview.check import check
+from engine.sampling.denoiser import Denoiser, Query
+from engine.sampling.trajectory import Trajectory
 from engine.scorers.scorer import Scorer
-from engine.training.adapter import Adapter
-from engine.training.denoiser import Denoiser, Query
 from engine.training.jump import Jump
-from engine.training.lora_file import write_lora
 from engine.training.run import run
 from engine.training.survey import Survey
 from engine.training.trainer import Trainer
-from engine.training.trajectory import Trajectory
 from scripts.tiny.pipelines import BASE, DISTILLED, save_tiny
 from scripts.tiny.stock import draw_stock, load_stock
 

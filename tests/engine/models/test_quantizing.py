@@ -5,11 +5,11 @@ import torch
 
 from engine.errors import InputError
 from engine.jobs.warm import WarmModel
+from engine.lora.files import read_lora, wearing
 from engine.models.fit import QUANTIZED
 from engine.models.loading import choose_device, load_model
 from engine.models.quantizing import Nf4Config, _to_nf4
 from engine.recipe import Recipe
-from engine.training.lora_file import read_lora, wearing
 from engine.training.pictures import sample_lora
 from engine.training.preflight import refuse_bad_input
 from engine.training.run import run

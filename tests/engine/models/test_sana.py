@@ -4,10 +4,10 @@ import pytest
 import torch
 from diffusers import SanaPipeline
 
+from engine.lora.files import write_lora
 from engine.models.catalog import POCKET_FOLDER
-from engine.training.denoiser import Query
-from engine.training.lora_file import write_lora
-from engine.training.trajectory import Trajectory
+from engine.sampling.denoiser import Query
+from engine.sampling.trajectory import Trajectory
 
 PROMPTS = ["A Red stripe", "", "blue dots on a square, with something in the background"]
 

@@ -2,10 +2,10 @@ import pytest
 import torch
 from PIL import Image
 
+from engine.lora.files import write_lora
 from engine.models.usage import usage
 from engine.recipe import Recipe, as_recipe, recipe_text
 from engine.training.defaults import resolved
-from engine.training.lora_file import write_lora
 from scripts.tiny.pipelines import BASE
 
 

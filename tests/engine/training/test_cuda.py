@@ -13,12 +13,12 @@ from engine.jobs.errands import sample
 from engine.jobs.events import Status
 from engine.jobs.runner import launch, resume
 from engine.language import parse_phrase
+from engine.lora.adapter import Adapter
 from engine.models.catalog import POCKET_FOLDER
 from engine.models.loading import choose_device, load_model
 from engine.objective.prompts import load_pool
 from engine.recipe import as_recipe
-from engine.training.adapter import Adapter
-from engine.training.denoiser import Denoiser
+from engine.sampling.denoiser import Denoiser
 from engine.training.survey import Survey
 from engine.training.trainer import Trainer
 from scripts.pocket.judge import judge

@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from engine.errors import InputError
+from engine.lora.files import write_lora
 from engine.models.loading import load_model
 from engine.recipe import as_recipe, load_recipe
 from engine.training import checkpoint, showing
 from engine.training.folder import checkpoint_step
-from engine.training.lora_file import write_lora
 from engine.training.run import run
 
 EVERY_KIND = "red=red stripe|#|blue%{random_prompt}|square++|dot^stripe|;golden circle|green--:mode=gem"

@@ -12,9 +12,9 @@ from torch import Tensor
 
 from engine.errors import InputError, RunError, first_line
 from engine.files import replacing
+from engine.lora.keys import keys_of, paired
 from engine.models.base import Model
 from engine.recipe import RECIPE_KEY
-from engine.training.lora_keys import keys_of, paired
 
 Lora = Mapping[str, tuple[Tensor, Tensor]]
 """A and B for each module of the transformer, by its name. Any scale is folded into B."""

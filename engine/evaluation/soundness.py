@@ -10,9 +10,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from engine.training.denoiser import Denoiser, Pass, Query
-from engine.training.probes import COARSE_STEPS
-from engine.training.trajectory import Trajectory
+from engine.evaluation.probes import COARSE_STEPS
+from engine.sampling.denoiser import Denoiser, Pass, Query
+from engine.sampling.trajectory import Trajectory
 from engine.verdict.probe import rms
 
 NOISE_LEVEL = 0.7

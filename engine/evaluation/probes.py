@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from engine.objective.terms import Row
-from engine.training.denoiser import Denoiser, Pass, Query
-from engine.training.trajectory import Trajectory
+from engine.sampling.denoiser import Denoiser, Pass, Query
+from engine.sampling.trajectory import Trajectory
 
 # The first few latents of a coarse trajectory: they span its first half, where concepts are decided.
 COARSE_STEPS = 7

@@ -9,8 +9,8 @@ from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners.lora import Linear
 from torch import Tensor
 
+from engine.lora.files import Lora
 from engine.models.base import Model
-from engine.training.lora_file import Lora
 
 NAME = "default"
 LOUD = 1024

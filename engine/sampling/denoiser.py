@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from engine.errors import RunError
+from engine.lora.adapter import Adapter
 from engine.models.base import Model
-from engine.training.adapter import Adapter
-from engine.training.graphs import Backward, Forward, Graphs
-from engine.training.text import TextCache
+from engine.sampling.graphs import Backward, Forward, Graphs
+from engine.sampling.text import TextCache
 
 KEPT_A_LAYER = 60  # numbers that the backward pass keeps, for each one that a layer puts out
 HOST_BUDGET = 4 << 30  # bytes, where running out cannot be caught

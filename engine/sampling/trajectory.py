@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import cycle
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from engine.models.base import Model
 from engine.objective.terms import Row
-from engine.training.checkpoint import State
-from engine.training.denoiser import Pass, Query
+from engine.sampling.denoiser import Pass, Query
 
 # What diffusers' Euler, DPM and UniPC solvers change as they step.
 SOLVER_STATE = "_step_index", "model_outputs", "lower_order_nums", "timestep_list", "last_sample", "this_order"
@@ -58,10 +58,10 @@ class Trajectory:
             self.advance(velocities(self.guidance_queries()))
         return self.latents
 
-    def state(self) -> State:
+    def state(self) -> dict[str, Any]:
         solver = {name: value for name, value in vars(self._scheduler).items() if name in SOLVER_STATE}
         return {"latents": self.latents, "position": self.position, "solver": solver}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: dict[str, Any]) -> None:
         self.latents, self.position = state["latents"], state["position"]
         vars(self._scheduler).update(state["solver"])

@@ -1,0 +1,1 @@
+"""Batched passes of a model, its encoded text, and trajectories."""
