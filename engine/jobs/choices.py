@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 from engine.jobs.room import Room
-from engine.models.catalog import POCKET_FOLDER, source_at_hand
-from engine.models.families import SANA
+from engine.models.builtin import BUILT_IN, ENCODER_BYTES, BuiltIn
+from engine.models.catalog import find_model, lacks_encoder, source_at_hand
 from engine.models.fit import HALF, MILLION, QUANTIZED, Size
 from engine.models.known import CHECKPOINTS, Checkpoint
-from engine.recipe import POCKET
 
 PLAIN = "plain"
 
@@ -24,8 +23,13 @@ class Choice:
 
 def list_choices(device: str | None = None) -> list[Choice]:
     room = Room.of(device)
-    pocket = Choice(POCKET, SANA.name, True, sum(file.stat().st_size for file in POCKET_FOLDER.glob("*/*")), {}, PLAIN)
-    return [pocket, *(_choice(checkpoint, room) for checkpoint in CHECKPOINTS)]
+    return [*map(_built_in_choice, BUILT_IN.values()), *(_choice(checkpoint, room) for checkpoint in CHECKPOINTS)]
+
+
+def _built_in_choice(model: BuiltIn) -> Choice:
+    own = sum(file.stat().st_size for file in model.parts.glob("*/*"))
+    download = ENCODER_BYTES if model.needs_encoder else own
+    return Choice(model.id, find_model(model.id).family.name, not lacks_encoder(model.id), download, {}, PLAIN)
 
 
 def _choice(known: Checkpoint, room: Room) -> Choice:

@@ -9,7 +9,8 @@ from engine.errors import InputError, first_line
 from engine.jobs import locks
 from engine.jobs.errands import ANSWER, ASKER, PICTURE, REQUEST
 from engine.jobs.warm import WarmModel, fingerprint
-from engine.recipe import POCKET, Recipe
+from engine.models.builtin import is_instant
+from engine.recipe import Recipe
 
 
 class Abandoned(Exception):
@@ -47,7 +48,7 @@ class Chore:
         from engine.fields.measured import Measurements
 
         threads = torch.get_num_threads()
-        torch.set_num_threads(1 if recipe.model.id == POCKET else threads)  # a second thread only slows it
+        torch.set_num_threads(1 if is_instant(recipe.model.id) else threads)  # a second thread only slows it
         try:
             measurements = Measurements(fingerprint(recipe.model.id), recipe.pipeline)
             survey = self._warm.survey(recipe, self._device, self._heed_asker)

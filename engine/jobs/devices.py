@@ -9,7 +9,7 @@ from itertools import takewhile
 from engine.errors import InputError
 
 CPU = "cpu"  # the runner of all that is not an NVIDIA GPU
-SPARE = "spare"  # the one that serves the pocket model's errands while that is training
+SPARE = "spare"  # the one that serves the built-in models' errands while that is training
 
 
 @dataclass(frozen=True, slots=True)

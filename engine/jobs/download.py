@@ -1,21 +1,25 @@
-"""Fetches a hub model's files into the hub client's cache, and tells how far that has come."""
+"""Fetches a hub model's files, or a built-in model's text encoder, into the hub client's cache, with progress."""
 
 import io
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, wait
 from typing import Any
 
 from engine.errors import InputError
 from engine.jobs.events import Event
 from engine.models import hub
+from engine.models.builtin import ENCODER_FILES
+from engine.models.catalog import lacks_encoder
 
 REPORT_SECONDS = 0.5
 
 
 def download(model_id: str, emit: Callable[[Event], None]) -> bool:
     """Says whether anything was fetched. Where the hub is out of reach, loading will tell if the cache is enough."""
+    if lacks_encoder(model_id):
+        return _fetch_missing(hub.ENCODER_LISTING, ENCODER_FILES, emit)
     if not hub.is_hub_id(model_id):
         return False
     try:
@@ -23,14 +27,18 @@ def download(model_id: str, emit: Callable[[Event], None]) -> bool:
         index = json.loads(listing.index().read_bytes())
     except (InputError, ValueError):
         return False
-    total, missing = sum(listing.needed(index).values()), listing.missing(index)
+    return _fetch_missing(listing, listing.needed(index), emit)
+
+
+def _fetch_missing(listing: hub.Listing, names: Collection[str], emit: Callable[[Event], None]) -> bool:
+    total, missing = sum(listing.sizes[name] for name in names), listing.missing(names)
     fetched = total - sum(missing.values())
     for name, size in missing.items():
 
         def report(count: int, before: int = fetched, most: int = size) -> None:
             emit({"event": "phase", "phase": "downloading", "bytes": before + min(count, most), "total": total})
 
-        _fetch(model_id, name, listing.revision, report)
+        _fetch(listing.model_id, name, listing.revision, report)
         fetched += size
     return bool(missing)
 

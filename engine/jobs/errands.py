@@ -19,7 +19,8 @@ from engine.jobs import locks
 from engine.jobs.devices import CPU, SPARE, place
 from engine.jobs.job import LOCK
 from engine.jobs.tickets import Ticket, runner_file, ticket_path, wake_runners
-from engine.recipe import POCKET, Recipe, load_recipe
+from engine.models.builtin import BUILT_IN
+from engine.recipe import Recipe, load_recipe
 from engine.training.folder import LORA, RECIPE
 from engine.training.preflight import refuse_bad_input
 
@@ -77,8 +78,8 @@ def errand_folder(home: Path, name: str) -> Path:
 
 
 def _place(model_id: str, device: str | None) -> tuple[list[str], str]:
-    """The pocket model is small enough to load twice, so its errands never wait for a job."""
-    return ([CPU, SPARE], "cpu") if model_id == POCKET and device in (None, "auto", "cpu") else place(device)
+    """A built-in model is small enough to load twice, so its errands never wait for a job."""
+    return ([CPU, SPARE], "cpu") if model_id in BUILT_IN and device in (None, "auto", "cpu") else place(device)
 
 
 @contextmanager

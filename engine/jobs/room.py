@@ -14,7 +14,8 @@ from typing import Self
 from engine.errors import InputError
 from engine.jobs.devices import read_gpus, visible_gpus
 from engine.models import hub
-from engine.models.catalog import find_model
+from engine.models.builtin import BUILT_IN, ENCODER, ENCODER_FILES
+from engine.models.catalog import find_model, lacks_encoder
 from engine.models.fit import QUANTIZED, Size, gib
 from engine.models.known import CHECKPOINTS
 from engine.recipe import POCKET, Recipe
@@ -73,7 +74,12 @@ class Room:
 
 
 def refuse_what_cannot_fit(recipe: Recipe, device: str | None, *, is_training: bool = True) -> None:
-    if (model_id := recipe.model.id) == POCKET or os.environ.get(TRY_ANYWAY):
+    if os.environ.get(TRY_ANYWAY):
+        return
+    if (model_id := recipe.model.id) in BUILT_IN:  # these fit any machine's memory
+        if lacks_encoder(model_id):
+            hub.list_files(ENCODER)  # so that a hub out of reach refuses the job, and does not fail it
+            _refuse_without_disk(model_id, sum(hub.ENCODER_LISTING.missing(ENCODER_FILES).values()))
         return
     source, download = find_model(model_id), 0
     if folder := source.folder:
@@ -82,7 +88,8 @@ def refuse_what_cannot_fit(recipe: Recipe, device: str | None, *, is_training: b
         }
     else:
         listing = hub.list_files(model_id)
-        sizes, download = listing.needed(source.index), sum(listing.missing(source.index).values())
+        sizes = listing.needed(source.index)
+        download = sum(listing.missing(sizes).values())
     size, room = Size.of_files(source.family, sizes), Room.of(device)
     pixels = _pixels(recipe, size) if is_training else 0
     if shortage := room.shortage(size, recipe.model.quantize, pixels):
@@ -92,6 +99,10 @@ def refuse_what_cannot_fit(recipe: Recipe, device: str | None, *, is_training: b
         largest = max(smaller, key=lambda each: each.transformer, default=None)
         ways = [*room.remedies(size, pixels), f"the model {largest.id if largest else POCKET}"]
         raise InputError(f"the model {model_id} {shortage}. What would fit: {'; or '.join(ways)}")
+    _refuse_without_disk(model_id, download)
+
+
+def _refuse_without_disk(model_id: str, download: int) -> None:
     if download and download > (free := _free_disk()):
         raise InputError(
             f"the model {model_id} needs {gib(download)} more on disk, and {hub.cache_folder()} has {gib(free)} free. "

@@ -17,7 +17,8 @@ from engine.jobs.squeue import ENDED
 from engine.jobs.store import create_job
 from engine.jobs.tickets import Ticket, dismiss_idle_runners, wake_runners
 from engine.jobs.warm import Emit, WarmModel
-from engine.recipe import POCKET, Recipe, as_recipe, load_recipe
+from engine.models.builtin import BUILT_IN
+from engine.recipe import Recipe, as_recipe, load_recipe
 from engine.training.folder import RECIPE, checkpoint_step
 from engine.training.preflight import refuse_bad_input, vocabulary_warning
 
@@ -50,7 +51,7 @@ def train(
     if warning := vocabulary_warning(recipe):
         warnings.warn(warning, UnknownWordsWarning, stacklevel=2)
     job, lock = create_job(recipe, out, device)
-    if recipe.model.id != POCKET:
+    if recipe.model.id not in BUILT_IN:
         dismiss_idle_runners(job.home)
     try:
         with lock:

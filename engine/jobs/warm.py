@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from engine.jobs.download import download
 from engine.jobs.events import Event
 from engine.jobs.room import refuse_what_cannot_fit
-from engine.models.catalog import POCKET_FOLDER, index_in
-from engine.recipe import POCKET, Recipe
+from engine.models.builtin import BUILT_IN, pipeline_settings
+from engine.models.catalog import index_in
+from engine.recipe import Recipe
 
 if TYPE_CHECKING:
     from engine.models.base import Model
@@ -21,7 +22,7 @@ Emit = Callable[[Event], None]
 
 def fingerprint(model_id: str) -> str:
     """Changes when a folder's files do. A hub model is known by its id."""
-    folder = POCKET_FOLDER if model_id == POCKET else Path(model_id)
+    folder = BUILT_IN[model_id].parts if model_id in BUILT_IN else Path(model_id)
     parts = sorted(folder.glob("*/*.*")) if os.path.isfile(index_in(folder)) else []  # noqa: PTH113 (never raises)
     files = {file: file.stat() for file in parts if file.is_file()}
     return repr([model_id, *((file.name, stat.st_size, stat.st_mtime_ns) for file, stat in files.items())])
@@ -43,7 +44,7 @@ class WarmModel:
             self._survey = None
         key = fingerprint(recipe.model.id), recipe.model.quantize, (chosen := choose_device(device))
         if self._loaded and self._loaded[0] == key:
-            self._loaded = key, self._loaded[1].configured(recipe.pipeline)
+            self._loaded = key, self._loaded[1].configured(pipeline_settings(recipe))
         else:
             # Only here is it known for a Slurm job or an errand.
             refuse_what_cannot_fit(recipe, str(chosen), is_training=False)

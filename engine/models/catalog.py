@@ -11,7 +11,8 @@ from string import punctuation
 from typing import TYPE_CHECKING, Any
 
 from engine.errors import InputError, first_line
-from engine.models import hub
+from engine.models import assembly, hub
+from engine.models.builtin import BUILT_IN, BuiltIn
 from engine.models.families import FAMILIES, Family
 from engine.models.hub import CHOICES, INDEX, INDEXES
 from engine.models.known import CHECKPOINTS
@@ -21,7 +22,7 @@ from engine.recipe import POCKET
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
-POCKET_FOLDER = Path(__file__).with_name("pocket")
+POCKET_FOLDER = BUILT_IN[POCKET].parts
 LIBRARIES = ("diffusers", "transformers")  # a part from any other would run code that came with the model
 
 
@@ -35,8 +36,10 @@ class Source:
 
 
 def find_model(model_id: str) -> Source:
-    """`model_id` is "pocket", a diffusers folder or a hub id."""
-    path = POCKET_FOLDER if model_id == POCKET else Path(model_id)
+    """`model_id` is that of a built-in model, a diffusers folder or a hub id."""
+    if model_id in BUILT_IN:
+        return _built_in_source(BUILT_IN[model_id])
+    path = Path(model_id)
     if os.path.isfile(path):  # noqa: PTH113 (pathlib's way raises on a name that is too long)
         raise InputError(_advice_on_file(path))
     is_folder = os.path.isdir(path)  # noqa: PTH112
@@ -68,6 +71,19 @@ def find_model(model_id: str) -> Source:
     return Source(location, FAMILIES[pipeline], named.name, index, folder)
 
 
+def built_in_folder(model_id: str) -> Path:
+    """A built-in model as a stock diffusers folder. Its text encoder is fetched if need be. Raises `InputError`."""
+    if not (model := BUILT_IN.get(model_id)):
+        raise InputError(f"there is no built-in model {model_id!r}: give {' or '.join(BUILT_IN)}")
+    return assembly.assemble(model.parts) if model.needs_encoder else model.parts
+
+
+def lacks_encoder(model_id: str) -> bool:
+    """Whether it is a built-in model whose text encoder is still to be downloaded."""
+    model = BUILT_IN.get(model_id)
+    return bool(model and model.needs_encoder and assembly.needs_download(model.parts))
+
+
 def source_at_hand(model_id: str) -> Source | None:
     """As `find_model`, but with no network and no error."""
     try:
@@ -89,9 +105,8 @@ def index_in(folder: Path) -> Path:
 
 def unknown_words(model_id: str, prompts: Iterable[str]) -> list[str]:
     """The words that the model cannot read. Full-size models spell out any word, so only the pocket one has some."""
-    if model_id != POCKET:
+    if not (tokenizer := _word_list(model_id)):
         return []
-    tokenizer = _pocket_tokenizer()
     unknown = tokenizer.token_to_id("<unk>")
     words = dict.fromkeys(word for prompt in prompts for word in WORD.findall(prompt) if word.strip(punctuation))
     # What gives no token at all, such as an emoji, is unknown too.
@@ -100,10 +115,20 @@ def unknown_words(model_id: str, prompts: Iterable[str]) -> list[str]:
 
 
 @cache
-def _pocket_tokenizer() -> "Tokenizer":
+def _word_list(model_id: str) -> "Tokenizer | None":
+    """The tokenizer of a model that knows only some words."""
+    if not (model := BUILT_IN.get(model_id)) or not model.has_word_list:
+        return None
     from tokenizers import Tokenizer
 
-    return Tokenizer.from_file(str(POCKET_FOLDER / "tokenizer" / "tokenizer.json"))
+    return Tokenizer.from_file(str(model.parts / "tokenizer" / "tokenizer.json"))
+
+
+def _built_in_source(model: BuiltIn) -> Source:
+    index = json.loads((model.parts / INDEX).read_bytes())
+    folder = assembly.assembled_folder(model.parts) if model.needs_encoder else model.parts
+    is_whole = not model.needs_encoder or assembly.is_assembled(model.parts)
+    return Source(str(folder), FAMILIES[index["_class_name"]], model.id, index, folder if is_whole else None)
 
 
 def _libraries(entry: object) -> list[str]:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError, first_line
-from engine.recipe import POCKET
+from engine.models.builtin import BUILT_IN, ENCODER, ENCODER_FILES, ENCODER_SIZE
 
 INDEX = "model_index.json"
 INDEXES = INDEX, "modular_model_index.json"
-CHOICES = f'give "{POCKET}", a diffusers folder, or a hub id from `phrasebench models`'
+CHOICES = f"give {', '.join(BUILT_IN)}, a diffusers folder, or a hub id from `phrasebench models`"
 PATIENCE = 10  # seconds
 # Settings, vocabularies and weights. A variant such as model.fp16.safetensors has one dot more.
 _WANTED = re.compile(r"[^./]+\.(json|txt|model|jinja|safetensors|safetensors\.index\.json)")
@@ -26,26 +26,22 @@ class Listing:
 
     def index(self) -> Path:
         """Fetches the file that names the pipeline."""
-        from huggingface_hub import hf_hub_download
-
         if not (name := next((name for name in INDEXES if name in self.sizes), None)):
             raise InputError(
                 f"the model {self.model_id} has no {INDEX}, so it holds single-file checkpoints, a LoRA or a part: "
                 'give the repository in diffusers\' layout, whose name often ends in "diffusers"'
             )
-        try:
-            return Path(hf_hub_download(self.model_id, name))
-        except Exception as error:  # the hub's client raises many unrelated types
-            raise explained(error, self.model_id) from None
+        return fetch(self.model_id, name)
 
     def needed(self, index: Mapping[str, Any]) -> dict[str, int]:
         return {name: self.sizes[name] for name in needed_files(self.sizes, index)}
 
-    def missing(self, index: Mapping[str, Any]) -> dict[str, int]:
-        """The needed files that the cache lacks."""
-        return {
-            name: size for name, size in self.needed(index).items() if not cached(self.model_id, name, self.revision)
-        }
+    def missing(self, names: Iterable[str]) -> dict[str, int]:
+        """Those of the files that the cache lacks."""
+        return {name: self.sizes[name] for name in names if not cached(self.model_id, name, self.revision)}
+
+
+ENCODER_LISTING = Listing(ENCODER, None, ENCODER_FILES)
 
 
 def is_hub_id(model_id: str) -> bool:
@@ -60,6 +56,15 @@ def list_files(model_id: str) -> Listing:
     except Exception as error:
         raise explained(error, model_id) from None
     return Listing(model_id, info.sha, {file.rfilename: file.size or 0 for file in info.siblings or ()})
+
+
+def fetch(model_id: str, name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(model_id, name))
+    except Exception as error:  # the hub's client raises many unrelated types
+        raise explained(error, model_id) from None
 
 
 def needed_files(names: Iterable[str], index: Mapping[str, Any]) -> list[str]:
@@ -89,10 +94,19 @@ def cache_folder() -> Path:
 
 def explained(error: BaseException, model_id: str) -> InputError:
     """An error of the hub's client, as what the user can do about it."""
-    from huggingface_hub import errors
+    from huggingface_hub import constants, errors
 
     if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
         error = error.__cause__
+    if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError | TimeoutError):
+        return InputError(f"cannot keep the model {model_id} in {cache_folder()}: {error.strerror}; set HF_HUB_CACHE")
+    if model_id == ENCODER:  # which the user did not name, and cannot replace by a folder
+        is_offline = isinstance(error, errors.OfflineModeIsEnabled) or constants.HF_HUB_OFFLINE
+        cause = "HF_HUB_OFFLINE is set: unset it" if is_offline else f"{first_line(error)[:160]}: check the network"
+        return InputError(
+            f"cannot get this model's text encoder, {ENCODER} ({ENCODER_SIZE}, fetched once). {cause}, or copy "
+            f"it from another machine's hub cache to {cache_folder()}"
+        )
     status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
     log_in = "log in with `hf auth login`, or set HF_TOKEN"
     if isinstance(error, errors.GatedRepoError) or status == 403:
@@ -104,8 +118,6 @@ def explained(error: BaseException, model_id: str) -> InputError:
         return InputError(f"the hub refuses your token for the model {model_id}: {log_in}")
     if isinstance(error, errors.OfflineModeIsEnabled):
         return InputError(f"there is no model {model_id!r} on disk, and HF_HUB_OFFLINE is set: unset it to download")
-    if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError | TimeoutError):
-        return InputError(f"cannot keep the model {model_id} in {cache_folder()}: {error.strerror}; set HF_HUB_CACHE")
     return InputError(
         f"cannot get the model {model_id} from the hub ({first_line(error)[:160]}): check the network, or run "
         f"`hf download {model_id} --local-dir DIR` elsewhere and give that folder"

@@ -7,7 +7,8 @@ import torch
 
 from engine.errors import InputError, first_line
 from engine.models.base import Model
-from engine.models.catalog import Source, find_model
+from engine.models.builtin import BUILT_IN, pipeline_settings
+from engine.models.catalog import Source, built_in_folder, find_model
 from engine.recipe import Recipe
 
 
@@ -25,8 +26,10 @@ def load_model(recipe: Recipe, device: torch.device) -> Model:
     import diffusers
     import transformers
 
-    source = find_model(recipe.model.id)
-    source.family.refuse_bad_settings(recipe.pipeline)
+    source, settings = find_model(recipe.model.id), pipeline_settings(recipe)
+    source.family.refuse_bad_settings(settings)
+    if recipe.model.id in BUILT_IN:
+        built_in_folder(recipe.model.id)  # assembles it
     verbosity = transformers.utils.logging.get_verbosity()
     transformers.utils.logging.set_verbosity_error()  # importing a pipeline warns of image processors that we never use
     family: type[Model] = resolve_name(source.family.model)
@@ -36,7 +39,7 @@ def load_model(recipe: Recipe, device: torch.device) -> Model:
     dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
     options: dict[str, Any] = {"dtype": dtype, "use_safetensors": True}
     try:
-        return family(_load_pipeline(family, source, recipe, device, options), recipe.pipeline, device, source.name)
+        return family(_load_pipeline(family, source, recipe, device, options), settings, device, source.name)
     except torch.OutOfMemoryError:
         pass  # leave the handler first, as the traceback holds the weights
     advice = "" if recipe.model.quantize == "nf4" else ', or set quantize = "nf4" under [model]'

@@ -4,9 +4,10 @@ from pathlib import Path
 from zlib import crc32
 
 from engine.language import RANDOM_PROMPT, read_phrase
-from engine.models.catalog import POCKET_FOLDER, family_at_hand
+from engine.models.builtin import BUILT_IN, pipeline_settings
+from engine.models.catalog import family_at_hand, find_model
 from engine.models.families import ANIMA, FAMILIES
-from engine.recipe import POCKET, Recipe
+from engine.recipe import Recipe
 
 STOCK_INSTRUCTION = 3903089626  # the checksum of SANA's default, which is a page long and need not be passed
 
@@ -15,27 +16,28 @@ def usage(recipe: Recipe, lora_path: str | Path) -> str:
     """`recipe` is the run's own, whose `[pipeline]` has the settings that it was trained under."""
     family, lora = family_at_hand(recipe.model.id), Path(lora_path).absolute()
     pipeline = next((name for name, each in FAMILIES.items() if each is family), "DiffusionPipeline")
-    location = str(POCKET_FOLDER) if recipe.model.id == POCKET else recipe.model.id
-    call = recipe.pipeline.model_dump(exclude_none=True)
+    finding, location = _location(recipe.model.id)
+    call = pipeline_settings(recipe).model_dump(exclude_none=True)
     if crc32(repr(call.get("complex_human_instruction")).encode()) == STOCK_INSTRUCTION:
         del call["complex_human_instruction"]
-    dtype = "" if recipe.model.id == POCKET else "dtype=torch.bfloat16"
+    dtype = "" if recipe.model.id in BUILT_IN else "dtype=torch.bfloat16"
 
     # So that it draws on the card that it trained on: a part at a time, or if it was quantised to fit, a layer.
     placing = f"pipe.enable_{'sequential' if recipe.model.quantize else 'model'}_cpu_offload()"
     if family is ANIMA:
         placing = "pipe.to(torch.accelerator.current_accelerator())"
         imports = f"{pipeline}, ClassifierFreeGuidance"
-        loading = [f"pipe = {pipeline}.from_pretrained({location!r})", f"pipe.load_components({dtype})"]
+        loading = [f"pipe = {pipeline}.from_pretrained({location})", f"pipe.load_components({dtype})"]
         if "guidance_scale" in call:
             loading.append(f"pipe.update_components(guider=ClassifierFreeGuidance({call.pop('guidance_scale')}))")
     else:
-        imports, loading = pipeline, [f"pipe = {pipeline}.from_pretrained({_listed(repr(location), dtype)})"]
+        imports, loading = pipeline, [f"pipe = {pipeline}.from_pretrained({_listed(location, dtype)})"]
     settings = (f"{key}={value!r}" for key, value in call.items())
     return "\n".join(
         [
             "import torch",
             f"from diffusers import {imports}",
+            *finding,
             *loading,
             # Offline, diffusers reads a LoRA only if it is told the file's name apart.
             f"pipe.load_lora_weights({str(lora.parent)!r}, weight_name={lora.name!r})",
@@ -44,6 +46,16 @@ def usage(recipe: Recipe, lora_path: str | Path) -> str:
             f"pipe({_listed(f'prompt={_prompt(recipe)!r}', *settings)}).images[0].save('edited.png')",
         ]
     )
+
+
+def _location(model_id: str) -> tuple[list[str], str]:
+    """Any lines that must come first, and the argument of `from_pretrained`."""
+    if model_id not in BUILT_IN:
+        return [], repr(model_id)
+    if folder := find_model(model_id).folder:
+        return [], repr(str(folder))
+    # The cache was emptied since the run.
+    return ["from engine.models.catalog import built_in_folder"], f"built_in_folder({model_id!r})"
 
 
 def _prompt(recipe: Recipe) -> str:

@@ -19,11 +19,12 @@ from engine.fields.measured import Measurements
 from engine.jobs.errands import measure
 from engine.jobs.warm import fingerprint
 from engine.language import Rule, parse_phrase
+from engine.models.builtin import is_instant
 from engine.objective.prompts import load_pool
 from engine.preview import FIELDS
 from engine.preview.axes import edited_prompts
 from engine.preview.suggestions import suggest
-from engine.recipe import POCKET, Recipe, as_recipe
+from engine.recipe import Recipe, as_recipe
 from engine.training.preflight import vocabulary_warning
 from engine.verdict.report import Report, Verdict
 
@@ -59,7 +60,7 @@ class Preview:
 
     def unmeasured(self) -> list[str]:
         """The prompts to measure before `verdict` can use the measured field, where that is the one to use."""
-        is_cheap = self._asked == "auto" and not self._fits_fixture and self.recipe.model.id == POCKET
+        is_cheap = self._asked == "auto" and not self._fits_fixture and is_instant(self.recipe.model.id)
         if self._rules and (self._asked == "measured" or (is_cheap and not vocabulary_warning(self.recipe))):
             return self._missing(self._rules)
         return []

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 from engine.files import user_path
 from engine.recipe.faults import SettingError
 
-POCKET = "pocket"
+POCKET, EMOJI = BUILT_IN_IDS = "pocket", "emoji"  # names, even where a folder has them too
 
 Count = Annotated[int, Field(gt=0)]
 Text = Annotated[str, StringConstraints(min_length=0)]  # any constraint makes pydantic refuse what is not Unicode
@@ -105,14 +105,14 @@ class Recipe(Table):
         def file(path: str | None) -> str | None:
             return path and str((folder / user_path(path)).resolve())
 
-        def model(name: str | None) -> str | None:
+        def model(name: str | None, *built_in: str) -> str | None:
             # A missing ./folder is anchored too, or it would later be looked for somewhere else.
-            is_folder = name and name != POCKET and (name.startswith(".") or os.path.lexists(folder / user_path(name)))
-            return file(name) if is_folder else name
+            is_folder = name and (name.startswith(".") or os.path.lexists(folder / user_path(name)))
+            return file(name) if is_folder and name not in built_in else name
 
         return self.changed(
-            model=model(self.model.id),
-            reward={"model": model(self.reward.model)},
+            model=model(self.model.id, *BUILT_IN_IDS),
+            reward={"model": model(self.reward.model, POCKET)},
             prompts=file(self.train.prompts),
             start=file(self.train.start),
         )

@@ -6,9 +6,9 @@ import os
 from textual.content import Content
 
 from engine.jobs.choices import PLAIN, Choice, list_choices
-from engine.models.fit import GIB
+from engine.models.builtin import BUILT_IN
+from engine.models.fit import GIB, MILLION
 from engine.models.known import CHECKPOINTS
-from engine.recipe import POCKET
 from workbench.app.dialogs import Entry, Picker
 
 FITS = {PLAIN: Content.styled("fits", "$text-success"), None: Content.styled("too large", "$text-error")}
@@ -20,7 +20,7 @@ class ModelPicker(Picker[str]):
     NAME, REMARK = 44, 11
 
     def __init__(self) -> None:
-        names = (POCKET, *(checkpoint.id for checkpoint in CHECKPOINTS))
+        names = (*BUILT_IN, *(checkpoint.id for checkpoint in CHECKPOINTS))
         entries = [Entry(name, name.rpartition("/")[2], "", Content("…")) for name in names]
         super().__init__("Choose a model", entries, "Type to search, or type a folder or a hub id")
 
@@ -42,7 +42,7 @@ class ModelPicker(Picker[str]):
 
 
 def _needs(choice: Choice) -> str:
-    if not choice.memory:
-        return "built in, trains on a CPU"
+    if model := BUILT_IN.get(choice.id):
+        return f"{model.about}, " + ("built in" if choice.on_disk else f"{choice.download // MILLION} MB to get")
     files = "on disk" if choice.on_disk else f"{choice.download / GIB:.0f} GiB to get"
     return f"{choice.memory[PLAIN] / GIB:2.0f} GiB card, {files}"

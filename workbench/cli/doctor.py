@@ -33,9 +33,10 @@ def version(
 
 
 def doctor() -> None:
-    """Show versions, devices and folders. Exits with 1 if something is amiss."""
+    """Show versions, devices, folders and built-in models. Exits with 1 if something is amiss."""
     is_well = True
-    for heading, rows in {"Versions": _versions(), "Devices": _devices(), "Folders": _folders()}.items():
+    sections = {"Versions": _versions(), "Devices": _devices(), "Folders": _folders(), "Built-in models": _models()}
+    for heading, rows in sections.items():
         stdout.print(heading, style="bold")
         for name, finding in rows:
             stdout.print(f"  {name:14}{plain(finding)}")
@@ -65,6 +66,14 @@ def _devices() -> Iterator[tuple[str, str]]:
     if torch.backends.mps.is_available():
         yield "mps", "available"
     yield "slurm", shutil.which("sbatch") or "none"
+
+
+def _models() -> Iterator[tuple[str, str]]:
+    from engine.models.builtin import BUILT_IN, ENCODER, ENCODER_SIZE
+    from engine.models.catalog import lacks_encoder
+
+    for name in BUILT_IN:
+        yield name, f"its first use fetches {ENCODER}, {ENCODER_SIZE}" if lacks_encoder(name) else "ready"
 
 
 def _folders() -> Iterator[tuple[str, str]]:

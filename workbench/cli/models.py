@@ -6,6 +6,7 @@ from workbench.cli.jobs import print_table
 from workbench.cli.output import AsJson, Device, print_json, stdout
 
 LEGEND = """
+pocket and emoji are built in, and train on a CPU: pocket knows ten words, and emoji reads English.
 Sizes are estimates in GiB, for the default picture. int8 and nf4 are values of `quantize` under [model] in a recipe.
 --model also takes any diffusers folder or hub id of these families."""
 
@@ -26,7 +27,7 @@ def models(as_json: AsJson = False, device: Device = None) -> None:
     rows = (
         [
             choice.id,
-            "on disk" if choice.on_disk else f"{choice.download / GIB:.0f}",
+            "on disk" if choice.on_disk else f"{choice.download / GIB:.{int(choice.download < GIB)}f}",
             *(f"{choice.memory[mode] / GIB:.0f}" if choice.memory else "" for mode in (PLAIN, *QUANTIZED)),
             fits.get(choice.fits, f"with {choice.fits}"),
         ]

@@ -45,7 +45,7 @@ def check(
     recipe: Annotated[list[str] | None, typer.Option(metavar="FILE", help=RECIPES)] = None,
     watch: Watch = None,
     field: Annotated[str, typer.Option(help="auto, fixture, words or measured.")] = "auto",
-    model: Annotated[str | None, typer.Option(help="For the measured field: pocket, a folder or a hub id.")] = None,
+    model: Annotated[str | None, typer.Option(help="pocket (the default), emoji, a folder or a hub id.")] = None,
     fail_on: Annotated[str | None, typer.Option(metavar="VERDICT", help=FAIL_ON)] = None,
     as_json: AsJson = False,
 ) -> None:

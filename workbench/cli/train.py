@@ -17,13 +17,14 @@ if TYPE_CHECKING:
     from engine.jobs.store import Job
     from engine.recipe import Recipe
 
+MODEL = "pocket (the default), emoji (which reads English), a diffusers folder or a hub id."
 SWEEP = "Queue a job for each value of guidance, weight, lr, seed, rank or steps, and rank them; may repeat."
 
 
 def train(
     phrase: Annotated[str | None, typer.Argument(metavar="[PHRASE|FILE.toml]")] = None,
     recipe: RecipeFile = None,
-    model: Annotated[str | None, typer.Option(help="pocket (the default), a diffusers folder or a hub id.")] = None,
+    model: Annotated[str | None, typer.Option(help=MODEL)] = None,
     out: Annotated[str | None, typer.Option(metavar="DIR", help="The run's folder; by default the job's own.")] = None,
     steps: Annotated[int | None, typer.Option(help="Exactly this many; by default, until the edit is done.")] = None,
     seed: Annotated[int | None, typer.Option(help="0 by default.")] = None,

@@ -7,9 +7,10 @@ from rich.text import Text
 from textual import on
 
 from engine.language import Reading, Rule
+from engine.models.builtin import is_instant
 from engine.preview import FIELDS
 from engine.preview.axes import settled_axes, steady_axes
-from engine.recipe import POCKET, Recipe
+from engine.recipe import Recipe
 from workbench.app.field.history import Attempt, History, HistoryPicker
 from workbench.app.field.measuring import Measured, Measurer
 from workbench.app.field.pinning import Pin, PinTried
@@ -73,7 +74,7 @@ class FieldPane(FieldView):
 
     def action_switch(self) -> None:
         self._choice = FIELDS[(FIELDS.index(self._choice) + 1) % len(FIELDS)]
-        if self._measurer.failure or self._recipe.model.id != POCKET:
+        if self._measurer.failure or not is_instant(self._recipe.model.id):
             self._measurer.reset()
         self._ask()
 
@@ -130,7 +131,7 @@ class FieldPane(FieldView):
         self._entitle("measuring…" if will_measure else f"{report.seconds * 1000:.0f} ms")
         self.set_timer(PAUSE, partial(self._seek_advice, event))
         if will_measure:
-            self.set_timer(PAUSE if self._recipe.model.id == POCKET else LONG_PAUSE, partial(self._measure, event))
+            self.set_timer(PAUSE if is_instant(self._recipe.model.id) else LONG_PAUSE, partial(self._measure, event))
 
     def _draw(self, shown: Previewed) -> None:
         self._pin.follow(shown)

@@ -37,7 +37,7 @@ PAGES: dict[str, tuple[str | dict[str, str], ...]] = {
         "A job trains a real LoRA for the recipe on the screen. It is a process of its own, and outlives the "
         "workbench and its terminal.",
         {
-            "model": "pocket, a diffusers folder, or a hub id",
+            "model": "pocket (ten words), emoji (English), a diffusers folder, or a hub id",
             "out": "The folder that the run is written to",
             "steps": "An exact number; when blank, the run stops once it is done",
             "start": "An earlier LoRA's file, to build on",

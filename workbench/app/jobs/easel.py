@@ -9,7 +9,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 
 from engine.jobs.job import State
-from engine.recipe import POCKET
+from engine.models.builtin import is_instant
 from engine.verdict.report import Report
 from workbench.app.jobs import panels
 from workbench.app.jobs.forecast import Question, real_report
@@ -117,7 +117,7 @@ class Easel:
         forecast: Report | str = "Its recipe cannot be read."
         if (real := real_report(follower)) and (recipe := follower.recipe):
             # A large model is not loaded for this, nor is any for a passing glance.
-            may_measure = scene.view is View.ARROWS and recipe.model.id == POCKET
+            may_measure = scene.view is View.ARROWS and is_instant(recipe.model.id)
             quick, best = (Question(follower.job.id, real.axes, measured, recipe) for measured in (False, True))
             forecast = scene.forecasts.get(best) or scene.forecasts.get(quick) or "Forecasting…"
             if best not in scene.forecasts and (may_measure or quick not in scene.forecasts):

@@ -15,7 +15,7 @@ from workbench.app.widgets import PlainInput
 
 # name → what a blank box means, and the box's tooltip
 BOXES = {
-    "model": (POCKET, "pocket, a diffusers folder, or a hub id; ↓ lists the known ones"),
+    "model": (POCKET, "pocket, emoji, a diffusers folder, or a hub id; ↓ lists the known ones"),
     "out": ("the job's folder", "The folder that the run is written to"),
     "steps": ("until done", "An exact number of steps"),
     "lr": ("default", "The learning rate"),
