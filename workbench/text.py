@@ -1,8 +1,9 @@
 """Text that the app and the command line show alike."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
@@ -16,6 +17,7 @@ _ESCAPE_CODE = re.compile(
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 BULLET = "· "
+MOST_AFFECTED = 3  # of each kind
 _VERDICT_LOOKS = {
     "right": ("✔", "green"),
     "needs help": ("▲", "yellow"),
@@ -42,6 +44,21 @@ def path_name(path: Path) -> str:
 
 def prompt_name(prompt: str) -> str:
     return prompt or "∅"
+
+
+def affected_lines(result: Mapping[str, Any]) -> list[str]:
+    """How many prompts a run checked, and the worst of each kind. Earlier versions' runs recorded neither."""
+    if not (checked := result.get("checked")):
+        return []
+    kinds: dict[str, list[str]] = {}
+    for each in result.get("affected", ()):
+        name = f'"{one_line(each["prompt"], 40)}"' if each["prompt"] else prompt_name("")
+        kinds.setdefault(plain(each["kind"]), []).append(f"{name} {each['moved']:.2f}")
+    lines = [f"checked {checked:,} prompt{'s' * (checked > 1)}"]
+    for kind, names in kinds.items():
+        rest = f" and {len(names) - MOST_AFFECTED} more" if names[MOST_AFFECTED:] else ""
+        lines.append(f"{kind}: {', '.join(names[:MOST_AFFECTED])}{rest}")
+    return lines
 
 
 def verdict_text(report_verdict: str, notes: Iterable[str] = ()) -> Text:

@@ -3,16 +3,17 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
+from engine.fields.effects import affected
 from engine.language import Rule
 from engine.objective.terms import compile_rule
 from engine.verdict.gauge import Velocities
-from engine.verdict.judge import Judge, Judgement
+from engine.verdict.judge import STILL, Judge, Judgement
 from engine.verdict.probe import Measurement, Probe
-from engine.verdict.report import Report, RuleProgress, Verdict
+from engine.verdict.report import Report, RuleProgress, Verdict, quoted
 
 SOLO_TRIALS = 8
 
@@ -50,8 +51,10 @@ class Trial:
     judgement: Judgement
 
 
-def try_rules(field: Field, rules: Sequence[Rule], watch: Sequence[str], axes: Sequence[str] = ()) -> Trial:
-    history, probe = field.train(rules), field.probe(rules, watch, axes)
+def try_rules(
+    field: Field, rules: Sequence[Rule], watch: Sequence[str], follow: Sequence[str] = (), axes: Sequence[str] = ()
+) -> Trial:
+    history, probe = field.train(rules), field.probe(rules, [*watch, *follow], axes)
     outcome = probe.measure(field.velocities(history[-1]))
     if not math.isfinite(float(history.square().sum()) + sum(filter(None, outcome.remaining))):
         return unjudged(field.name, "the field diverged: a weight or a guidance is too large")
@@ -61,18 +64,41 @@ def try_rules(field: Field, rules: Sequence[Rule], watch: Sequence[str], axes: S
         tried.append(index)
         return None if len(tried) > SOLO_TRIALS else probe.measure(field.velocities(field.train([rules[index]])[-1]))
 
-    judgement = Judge(probe, watch, outcome, field.features, alone).decide()
+    # What follows the edit may grow with it.
+    lengths = {
+        prompt: pair for prompt, pair in outcome.lengths.items() if prompt in outcome.asked or prompt not in follow
+    }
+    judgement = Judge(probe, watch, replace(outcome, lengths=lengths), field.features, alone).decide()
     progress = [
         RuleProgress(str(rule), compile_rule(probed)[0].prompt, None if left is None else max(0.0, 1 - left))
         for rule, probed, left in zip(rules, probe.rules, outcome.remaining, strict=True)
     ]
     notes = [*judgement.notes, *field.caveats(rules, judgement, history[-1])]
+    if judgement.verdict is not Verdict.NO_OP:
+        notes += _unseen([prompt for prompt in follow if outcome.points[prompt].moved < STILL])
     traces = field.traces(probe, history)
     report = Report(
-        field.name, judgement.verdict, notes, outcome.points, probe.axes, progress, traces, trouble=judgement.trouble
+        field.name,
+        judgement.verdict,
+        notes,
+        outcome.points,
+        probe.axes,
+        progress,
+        traces,
+        checked=len(outcome.points),
+        affected=affected(probe.rules, outcome.points, judgement.strays, follow),
+        trouble=judgement.trouble,
     )
     return Trial(report, judgement)
 
 
 def unjudged(field: str, reason: str) -> Trial:
     return Trial(Report(field, Verdict.CANNOT_JUDGE, [reason], points={}), Judgement(Verdict.CANNOT_JUDGE, [reason]))
+
+
+def _unseen(still: Sequence[str]) -> list[str]:
+    """A field knows no synonyms, so it is no fault if prompts that should follow the edit stand still."""
+    if not still:
+        return []
+    others = f" and {len(still) - 1} more" if still[1:] else ""
+    return [f"this field cannot see {quoted(still[0])}{others} follow the edit; a real run trains that"]

@@ -61,7 +61,7 @@ def sample(
     if not abs(strength) <= 100:
         raise InputError("the strength must be a number from -100 to 100")
     # The model, the pipeline's settings, and nothing that only training needed.
-    recipe = load_recipe(folder / RECIPE).changed(phrase="#", watch=prompts, train={"seed": seed})
+    recipe = load_recipe(folder / RECIPE).changed(phrase="#", watch=prompts, follow=[], train={"seed": seed})
     refuse_bad_input(recipe, device)
     details = {"lora": str(folder.resolve() / LORA), "strength": strength, "is_labelled": labelled}
     with _errand("sample", recipe, device, cancel, **details) as errand, Image.open(errand / PICTURE) as picture:

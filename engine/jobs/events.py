@@ -48,6 +48,7 @@ class Status:
     done: float = 0.0  # the share of the training; an estimate where the run stops by itself
     loss: float | None = None
     fetched: tuple[int, int] = (0, 0)  # the bytes of a download that have come, and all of them
+    indexed: tuple[int, int] = (0, 0)  # the prompts of the model's vocabulary that are encoded, and all of them
     probe: Event = field(default_factory=dict)  # the latest such event
     preview: Event = field(default_factory=dict)
     findings: Event = field(default_factory=dict)  # the verdict event
@@ -63,9 +64,9 @@ class Status:
 
     @property
     def progress(self) -> float | None:
-        """What a bar should show: the share of the download or of the training."""
-        if self.phase == "downloading":
-            return self.fetched[0] / max(self.fetched[1], 1)
+        """What a bar should show: the share of the download, the indexing or the training."""
+        if counts := {"downloading": self.fetched, "indexing": self.indexed}.get(self.phase):
+            return counts[0] / max(counts[1], 1)
         return 1.0 if self.phase in ("drawing", "judging") else self.done if self.step else None
 
     @property
@@ -79,7 +80,8 @@ class Status:
         match event["event"]:
             case "phase":
                 self.phase, self._paced_from = event["phase"], None
-                self.fetched = event.get("bytes", 0), event.get("total", 0)
+                self.fetched = (event["bytes"], event["total"]) if "bytes" in event else (0, 0)
+                self.indexed = (event["prompts"], event["total"]) if "prompts" in event else (0, 0)
             case "step":
                 self.step, self.seconds, self.done, self.loss = (
                     event[key] for key in ("step", "seconds", "done", "loss")

@@ -169,7 +169,7 @@ class Job:
             "steps": status.step,
             "train_seconds": round(status.seconds, 3),
         }
-        outcome |= {"verdict": None, "notes": [], "points": {}}
+        outcome |= {"verdict": None, "notes": [], "points": {}, "checked": None, "affected": []}
         text = json.dumps(outcome | status.findings | more, indent=2) + "\n"
         try:
             if self.owns_folder():

@@ -37,6 +37,7 @@ def train(
     lr: float | None = None,
     rank: int | None = None,
     watch: Sequence[str] | None = None,
+    follow: Sequence[str] | None = None,
     device: str | None = None,
     on_event: Emit | None = None,
 ) -> dict[str, Any]:
@@ -45,7 +46,7 @@ def train(
     Arguments override the recipe, whose `[slurm]` is ignored, and `on_event` gets each event, from `created` on.
     Raises `InputError`, and then leaves nothing, or `RunError`.
     """
-    recipe = as_recipe(recipe, model=model, steps=steps, seed=seed, lr=lr, rank=rank, watch=watch)
+    recipe = as_recipe(recipe, model=model, steps=steps, seed=seed, lr=lr, rank=rank, watch=watch, follow=follow)
     recipe = recipe.anchored(Path.cwd()).changed(slurm=None)
     _refuse(recipe, device)
     if warning := vocabulary_warning(recipe):

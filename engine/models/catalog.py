@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,7 +16,7 @@ from engine.models.builtin import BUILT_IN, BuiltIn
 from engine.models.families import FAMILIES, Family
 from engine.models.hub import CHOICES, INDEX, INDEXES
 from engine.models.known import CHECKPOINTS
-from engine.objective.prompts import WORD
+from engine.objective.prompts import FUNCTION_WORDS, WORD
 from engine.recipe import POCKET
 
 if TYPE_CHECKING:
@@ -112,6 +112,13 @@ def unknown_words(model_id: str, prompts: Iterable[str]) -> list[str]:
     # What gives no token at all, such as an emoji, is unknown too.
     ids = {word: tokenizer.encode(word, add_special_tokens=False).ids for word in words}
     return [word for word in words if not ids[word] or unknown in ids[word]]
+
+
+def reads_nothing_of(model_id: str, words: Collection[str]) -> bool:
+    """Whether some of the words are unknown to the model, and none of the rest means anything."""
+    if not (tokenizer := _word_list(model_id)) or not unknown_words(model_id, words):
+        return False
+    return set(tokenizer.encode(" ".join(words), add_special_tokens=False).tokens) <= {"<unk>", *FUNCTION_WORDS}
 
 
 @cache

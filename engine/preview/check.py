@@ -24,19 +24,26 @@ from engine.objective.prompts import load_pool
 from engine.preview import FIELDS
 from engine.preview.axes import edited_prompts
 from engine.preview.suggestions import suggest
+from engine.preview.vocabulary import with_vocabulary
 from engine.recipe import Recipe, as_recipe
-from engine.training.preflight import vocabulary_warning
+from engine.training.preflight import edits_unknown_words, refuse_watched_and_followed, vocabulary_warning
 from engine.verdict.report import Report, Verdict
 
 NO_PICTURES = "`^` and `;` rules are not judged: they need pictures, and a field has none"
+ONCE_KNOWN = "on a model that knows the words"
 FIXTURE_WORDS = "it knows only red, blue, stripe and dot"
 
 
 def check(
-    recipe: Recipe | str, *, watch: Sequence[str] | None = None, model: str | Path | None = None, field: str = "auto"
+    recipe: Recipe | str,
+    *,
+    watch: Sequence[str] | None = None,
+    follow: Sequence[str] | None = None,
+    model: str | Path | None = None,
+    field: str = "auto",
 ) -> Report:
     """The verdict on a phrase or a recipe, with suggestions. Waits for any measuring. Raises `InputError`."""
-    preview = Preview(as_recipe(recipe, watch=watch, model=model), field)
+    preview = Preview(as_recipe(recipe, watch=watch, follow=follow, model=model), field)
     if prompts := preview.unmeasured():
         measure(preview.recipe, prompts)
     report = preview.verdict()
@@ -49,12 +56,14 @@ class Preview:
     def __init__(self, recipe: Recipe, field: str = "auto", axes: Sequence[str] = ()) -> None:
         if field not in FIELDS:
             raise InputError(f"there is no field {field!r}: use {', '.join(FIELDS)}")
+        refuse_watched_and_followed(recipe)
         started = time.perf_counter()
         self.recipe, self._asked = recipe.anchored(Path.cwd()), field
         self._all_rules = parse_phrase(recipe.phrase)
         self._rules = [rule for rule in self._all_rules if not rule.needs_pictures]
         self._axes = [*axes, *edited_prompts(self._rules)]
-        self._fits_fixture = not unknown_to_fixture([*_named(self._rules), *recipe.watch])
+        self._listed = [*recipe.watch, *recipe.follow]
+        self._fits_fixture = not unknown_to_fixture([*_named(self._rules), *self._listed])
         self._trial: Trial | None = None
         self._setup_seconds = time.perf_counter() - started
 
@@ -73,7 +82,8 @@ class Preview:
         else:
             name = "words" if self._asked == "words" else self._best_forecast()
         self._trial = self._try(name, self._rules)
-        report = self._trial.report
+        # The words field, chosen by name, speaks of the phrase alone.
+        report = with_vocabulary(self._trial, self.recipe, is_about_model=self._asked != "words")
         notes = [*report.notes, *self._omissions(name)]
         return replace(report, notes=notes, seconds=self._setup_seconds + time.perf_counter() - started)
 
@@ -91,34 +101,32 @@ class Preview:
             rules = [rule for rule in rules if not rule.needs_pictures]
             if report.field == "measured" and self._missing(rules):
                 return self._try("words", self._rules).report, self._try("words", rules).report
-            return report, self._try(report.field, rules).report
+            return trial.report, self._try(report.field, rules).report
 
-        return replace(
-            report, notes=notes, suggestions=suggest(self.recipe.phrase, self._all_rules, trial.judgement, compare)
-        )
+        suggestions = suggest(self.recipe.phrase, self._all_rules, trial.judgement, compare)
+        if edits_unknown_words(self.recipe):
+            suggestions = [replace(each, reason=f"{each.reason}, {ONCE_KNOWN}") for each in suggestions]
+        return replace(report, notes=notes, suggestions=suggestions)
 
     def _try(self, name: str, rules: Sequence[Rule]) -> Trial:
         if not rules:
             return unjudged(name, NO_PICTURES)
-        watch = self.recipe.watch
+        watch, follow = self.recipe.watch, self.recipe.follow
         with _one_thread():
             if name != "fixture":
                 geometry = words_geometry if name == "words" else self._measurements.geometry
-                return try_rules(
-                    Forecast(name, self._cast(rules), geometry, self.recipe.train.rank), rules, watch, self._axes
-                )
+                forecast = Forecast(name, self._cast(rules), geometry, self.recipe.train.rank)
+                return try_rules(forecast, rules, watch, follow, self._axes)
             # Judging only the known rules could call `cat=dog|#` a no-op.
             if unknown := unknown_to_fixture(_named(rules)):
                 return unjudged(name, f"the fixture does not know {_some(unknown)}: {FIXTURE_WORDS}")
-            return try_rules(Fixture(), rules, [prompt for prompt in watch if not unknown_to_fixture([prompt])])
+            return try_rules(Fixture(), rules, _on_fixture(watch), _on_fixture(follow))
 
     def _omissions(self, name: str) -> Iterator[str]:
         if self._rules and self._rules != self._all_rules:
             yield NO_PICTURES
-        if name == "fixture" and (unknown := unknown_to_fixture(self.recipe.watch)):
-            yield f"watched prompts with {_some(unknown)} are left off the fixture: {FIXTURE_WORDS}"
-        if name == "measured" and (warning := vocabulary_warning(self.recipe)):
-            yield warning
+        if name == "fixture" and (unknown := unknown_to_fixture(self._listed)):
+            yield f"prompts with {_some(unknown)} are left off the fixture: {FIXTURE_WORDS}"
 
     def _best_forecast(self) -> str:
         # What the pocket model makes of words that it cannot read is no guide to any other model.
@@ -129,11 +137,11 @@ class Preview:
         return self._measurements.missing(self._cast(rules).prompts)
 
     def _cast(self, rules: Sequence[Rule]) -> Cast:
-        return self._own_cast if rules is self._rules else Cast(rules, self.recipe.watch, self._pool)
+        return self._own_cast if rules is self._rules else Cast(rules, self._listed, self._pool)
 
     @cached_property
     def _own_cast(self) -> Cast:
-        return Cast(self._rules, self.recipe.watch, self._pool)
+        return Cast(self._rules, self._listed, self._pool)
 
     @cached_property
     def _pool(self) -> list[str]:
@@ -152,6 +160,10 @@ def _disagreement(other: Report) -> str:
 
 def _named(rules: Sequence[Rule]) -> list[str]:
     return [prompt for rule in rules for prompt in rule.prompts]
+
+
+def _on_fixture(prompts: Sequence[str]) -> list[str]:
+    return [prompt for prompt in prompts if not unknown_to_fixture([prompt])]
 
 
 def _some(words: Sequence[str]) -> str:

@@ -6,14 +6,16 @@ from importlib.util import find_spec
 
 from engine.errors import InputError
 from engine.language import RANDOM_PROMPT, Op, parse_phrase, read_phrase
-from engine.models.catalog import find_model, unknown_words
-from engine.objective.prompts import load_pool
-from engine.recipe import Recipe
+from engine.models.catalog import find_model, reads_nothing_of, unknown_words
+from engine.objective.prompts import content_words, load_pool
+from engine.recipe import EMOJI, Recipe
 from engine.scorers.catalog import find_scorer, scorer_id
+from engine.verdict.report import quoted
 
 
 def refuse_bad_input(recipe: Recipe, device: str | None) -> None:
     rules = parse_phrase(recipe.phrase)
+    refuse_watched_and_followed(recipe)
     refuse_bad_device(device)
     load_pool(recipe.train.prompts)
     if any(rule.op is Op.REWARD for rule in rules):
@@ -25,15 +27,36 @@ def refuse_bad_input(recipe: Recipe, device: str | None) -> None:
     find_model(recipe.model.id).family.refuse_bad_settings(recipe.pipeline)
 
 
+def refuse_watched_and_followed(recipe: Recipe) -> None:
+    for prompt in recipe.follow:
+        if prompt in recipe.watch:
+            raise InputError(
+                f"{quoted(prompt)} is in both watch (it should stay) and follow (it should change): take it out of one"
+            )
+
+
 def refuse_bad_device(device: str | None) -> None:
     if device is not None and not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
         raise InputError(f"there is no device {device!r}: use cuda, cuda:N, mps or cpu")
 
 
 def vocabulary_warning(recipe: Recipe) -> str | None:
-    """Names the words of the phrase and the watched prompts that the model cannot read."""
+    """Names the words of the phrase and the other prompts that the model cannot read, and any way out."""
     named = [prompt.replace(RANDOM_PROMPT, "") for rule in read_phrase(recipe.phrase).rules for prompt in rule.prompts]
-    if words := unknown_words(recipe.model.id, [*named, *recipe.watch]):
+    if words := unknown_words(recipe.model.id, [*named, *recipe.watch, *recipe.follow]):
         listed = ", ".join(f'"{word}"' for word in words[:12]) + (" and more" if len(words) > 12 else "")
-        return f"the {recipe.model.id} model does not know {listed}, and reads all unknown words alike"
+        warning = f"the {recipe.model.id} model does not know {listed}, and reads all unknown words alike"
+        return f"{warning}: use --model {EMOJI}" if edits_unknown_words(recipe) else warning
     return None
+
+
+def edits_unknown_words(recipe: Recipe) -> bool:
+    """Whether the model reads nothing of what a rule takes away, or of what it brings.
+
+    An unknown word beside a known one, or on both sides, does no harm: `a photo of red=blue` works.
+    """
+    for rule in read_phrase(recipe.phrase).rules:
+        a, b = (content_words(prompt.replace(RANDOM_PROMPT, "")) for prompt in (rule.a, rule.anchor or rule.b))
+        if rule.alpha and any(reads_nothing_of(recipe.model.id, side) for side in (a - b, b - a)):
+            return True
+    return False

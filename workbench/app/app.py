@@ -14,8 +14,9 @@ from textual.widgets import TextArea
 
 from engine.errors import InputError
 from engine.recipe import Recipe
+from engine.verdict.report import Suggestion
 from workbench.app.editor.pane import EditorPane
-from workbench.app.field.findings import Findings
+from workbench.app.field.findings import Findings, ModelSwitch
 from workbench.app.field.history import Tried
 from workbench.app.field.pane import FieldPane
 from workbench.app.field.table import ProgressTable
@@ -122,10 +123,14 @@ class Workbench(App[None]):
 
     @on(Findings.Chosen)
     def action_suggest(self) -> None:
-        if phrase := self.field.suggestion_for(self.editor.phrase.text):
-            self._rewrite(phrase)
-        else:
-            tell(self, "There is no suggestion for this phrase.")
+        match self.field.suggestion_for(self.editor.phrase.text):
+            case Suggestion(phrase):
+                self._rewrite(phrase)
+            case ModelSwitch(model):
+                self.jobs.settings.boxes["model"].value = model
+                tell(self, f"The model is now {model}.")  # a small screen does not show its box
+            case None:
+                tell(self, "There is no suggestion for this phrase.")
 
     @work(exclusive=True, group="history")
     async def action_history(self) -> None:

@@ -37,7 +37,7 @@ TOPICS = {
         _key("phrase", "f2", "screen.go_to('phrase')", "Phrase", "Go to the phrase", priority=True),
     ),
     "Field": (
-        _key("suggest", "ctrl+n", "suggest", "Suggestion", "Take a suggestion; Ctrl+Z undoes it"),
+        _key("suggest", "ctrl+n", "suggest", "Suggestion", "Take the suggested phrase or model"),
         _key("field", "ctrl+l", "field('switch')", "Field", "Switch the field: auto, fixture, words, measured"),
         _key("traces", "f5", "field('traces')", "Traces", "Show the probe traces, or the arrows again"),
         _key("history", "f8", "history", "History", "List the phrases that were tried, with their verdicts"),

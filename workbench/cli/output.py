@@ -17,7 +17,10 @@ stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, std
 AsJson = Annotated[bool, typer.Option("--json", help="Print one line of JSON for each.")]
 Device = Annotated[str | None, typer.Option(help="cuda, cuda:N, mps or cpu; by default the best here.")]
 RecipeFile = Annotated[str | None, typer.Option("--recipe", metavar="FILE", help="A recipe; arguments override it.")]
-Watch = Annotated[list[str] | None, typer.Option(metavar="PROMPT", help="A prompt to keep an eye on; may repeat.")]
+Watch = Annotated[list[str] | None, typer.Option(metavar="PROMPT", help="A prompt that should stay; may repeat.")]
+Follow = Annotated[
+    list[str] | None, typer.Option(metavar="PROMPT", help="A prompt that should change too; may repeat.")
+]
 
 
 def print_json(record: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ import engine
 from engine.errors import InputError
 from engine.language import Diagnostic, Reading, read_phrase
 from engine.verdict.report import Report, Verdict
-from workbench.cli.output import BAD_INPUT, FAILED, AsJson, Watch, complain, print_json, stderr, stdout
+from workbench.cli.output import BAD_INPUT, FAILED, AsJson, Follow, Watch, complain, print_json, stderr, stdout
 from workbench.text import plain, verdict_text
 
 EXCERPT = 40  # characters of the phrase shown on each side of a fault
@@ -25,6 +25,8 @@ NO_REPORT: dict[str, object] = {
     "notes": [],
     "suggestions": [],
     "points": {},
+    "checked": 0,
+    "affected": [],
     "seconds": 0.0,
 }
 
@@ -44,6 +46,7 @@ def check(
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[PHRASE|FILE.toml]...")] = None,
     recipe: Annotated[list[str] | None, typer.Option(metavar="FILE", help=RECIPES)] = None,
     watch: Watch = None,
+    follow: Follow = None,
     field: Annotated[str, typer.Option(help="auto, fixture, words or measured.")] = "auto",
     model: Annotated[str | None, typer.Option(help="pocket (the default), emoji, a folder or a hub id.")] = None,
     fail_on: Annotated[str | None, typer.Option(metavar="VERDICT", help=FAIL_ON)] = None,
@@ -63,7 +66,8 @@ def check(
         if len(cases) > 1 and not as_json:
             stdout.print(Text(plain(": ".join(filter(None, [file, phrase]))), "bold"))
         try:
-            settings = as_recipe(load_recipe(file) if file else "", phrase=phrase, watch=watch, model=model)
+            base = load_recipe(file) if file else ""
+            settings = as_recipe(base, phrase=phrase, watch=watch, follow=follow, model=model)
             reading = read_phrase(settings.phrase)
             report = engine.check(settings, field=field) if reading.ok else None
         except InputError as error:

@@ -15,7 +15,7 @@ from engine.models.usage import usage
 from engine.recipe import load_recipe
 from engine.training.folder import LORA
 from workbench.cli.output import FAILED, complain, stderr, stdout
-from workbench.text import plain, verdict_text
+from workbench.text import affected_lines, plain, verdict_text
 
 POLL_SECONDS = 0.25
 LINE_SECONDS = 5  # between the lines that stand in for a bar in a log file
@@ -85,7 +85,7 @@ def print_ending(job: Job) -> None:
         summary = f"{result['state']} after {result['steps']} steps in {result['train_seconds']:.1f} s"
         stdout.print(f"{summary}: {result['ending']}" if "ending" in result else summary)
         if result["verdict"]:
-            stdout.print(verdict_text(result["verdict"], result["notes"]))
+            stdout.print(verdict_text(result["verdict"], [*result["notes"], *affected_lines(result)]))
     if error := (result.get("error") if result else f"job {job.id} is lost: it went away without a result"):
         complain("error", error)
     elif result and result["state"] == State.DONE and (job.folder / LORA).exists():
@@ -103,5 +103,7 @@ def print_folder(folder: Path) -> None:
 def _detail(status: Status) -> str:
     if status.phase == "downloading":
         return f"{status.fetched[0] / 1e6:,.0f} of {status.fetched[1] / 1e6:,.0f} MB"
+    if status.phase == "indexing":
+        return f"{status.indexed[0]:,} of {status.indexed[1]:,} prompts"
     detail = f"step {status.step}  loss {status.loss:.3g}" if status.step else ""
     return detail if status.seconds_left is None else f"{detail}  {status.seconds_left:.0f} s left"

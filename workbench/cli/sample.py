@@ -32,7 +32,7 @@ def sample(
     folder = folder.parent if folder.name == LORA else folder  # which is what `train` prints last
     _free_path(out)
     recipe = load_recipe(folder / RECIPE)
-    if warning := vocabulary_warning(recipe.changed(phrase="#", watch=prompts)):
+    if warning := vocabulary_warning(recipe.changed(phrase="#", watch=prompts, follow=[])):
         complain("warning", warning)
     if errands.must_wait(recipe.model.id, device):
         stderr.print("waiting for the job that is training on the device")

@@ -10,7 +10,7 @@ import engine
 from engine.errors import InputError, RunError
 from engine.language import read_phrase
 from workbench.cli.jobs import print_ranking
-from workbench.cli.output import BAD_INPUT, FAILED, Device, RecipeFile, Watch, complain
+from workbench.cli.output import BAD_INPUT, FAILED, Device, Follow, RecipeFile, Watch, complain
 from workbench.cli.phrases import names_a_recipe, print_diagnostics
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def train(
     lr: Annotated[float | None, typer.Option(help="The learning rate; by default, chosen for the model.")] = None,
     rank: Annotated[int | None, typer.Option(help="The LoRA's rank; by default 8, or more for many words.")] = None,
     watch: Watch = None,
+    follow: Follow = None,
     device: Device = None,
     sweep: Annotated[list[str] | None, typer.Option(metavar="NAME=V,V…", help=SWEEP)] = None,
     slurm: Annotated[bool | None, typer.Option(help="Send it to Slurm; by default, if the recipe has [slurm].")] = None,
@@ -48,7 +49,9 @@ def train(
     if phrase and not recipe and names_a_recipe(phrase):
         phrase, recipe = None, phrase
     base = load_recipe(recipe) if recipe else ""
-    settings = as_recipe(base, phrase=phrase, model=model, steps=steps, seed=seed, lr=lr, rank=rank, watch=watch)
+    settings = as_recipe(
+        base, phrase=phrase, model=model, steps=steps, seed=seed, lr=lr, rank=rank, watch=watch, follow=follow
+    )
     if slurm is not None:
         settings = settings.changed(slurm=(settings.slurm or {}) if slurm else None)
     reading = read_phrase(settings.phrase)

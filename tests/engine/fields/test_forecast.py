@@ -102,7 +102,7 @@ def test_the_axes_are_the_first_concepts_and_can_be_held():
 
 
 def test_more_words_than_dimensions_still_work():
-    report = Preview(Recipe(phrase="|".join(f"old{n} thing{n}=new{n}" for n in range(120)))).verdict()
+    report = Preview(Recipe(phrase="|".join(f"old{n} thing{n}=new{n}" for n in range(120))), "words").verdict()
     assert report.verdict == "right"
 
 

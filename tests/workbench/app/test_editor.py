@@ -42,15 +42,15 @@ async def test_tab_leads_to_the_watched_prompts_which_are_plotted(workbench):
 
 async def test_the_order_of_tab_does_not_wait_for_the_layout(workbench):
     def stops():
-        return [widget.id for widget in user.app.screen.focus_chain[1:4]]
+        return [widget.id for widget in user.app.screen.focus_chain[1:5]]
 
     report = Preview(Recipe(phrase="red=blue")).verdict()
     async with workbench("red") as user:
         await user.pilot.pause()
         user.app.field.table.show_report(report)  # it has no place on the screen yet
-        assert stops() == ["watch", "notes", "progress"]
+        assert stops() == ["watch", "follow", "notes", "progress"]
         user.app.screen._refresh_layout()  # now it has, but the description has not heard that it shrank
-        assert stops() == ["watch", "notes", "progress"]
+        assert stops() == ["watch", "follow", "notes", "progress"]
 
 
 async def test_users_text_stays_text(workbench):

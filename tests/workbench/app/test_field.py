@@ -103,7 +103,7 @@ async def test_the_table_or_the_cursor_lights_an_arrow_and_a_key_shows_the_trace
 
     async with workbench("red--|stripe++") as user:
         await user.sees("reached", "moved", "━━━")
-        await user.press("tab", "tab", "tab", "down")
+        await user.press("tab", "tab", "tab", "tab", "down")
         await user.until(lambda: is_lit("red") and not is_lit("stripe"))
         await user.press("escape")
         await user.until(lambda: not is_lit("red"))

@@ -7,6 +7,7 @@ from workbench.app.models import ModelPicker
     ("typed", "keys", "answer"),
     [
         ("", ["enter"], "pocket"),
+        ("", ["down", "enter"], "emoji"),
         ("klein 9b", ["down", "enter"], "black-forest-labs/FLUX.2-klein-9B"),
         ("acme/[mine]", ["enter"], "acme/[mine]"),
         ("", ["escape"], None),

@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 
 from engine.preview.check import Preview
+from engine.recipe import as_recipe
 from engine.verdict.report import Suggestion
 
 
@@ -21,7 +22,7 @@ async def test_a_key_takes_a_suggestion_and_one_undo_takes_it_back(workbench):
 async def test_another_suggestion_is_clicked_or_selected_and_long_notes_do_not_hide_the_first(workbench, monkeypatch):
     offers = [Suggestion("[b]cat++", "[/]one"), Suggestion("dog++", "two")]
     monkeypatch.setattr(Preview, "with_advice", lambda _, report: replace(report, notes=["x"] * 9, suggestions=offers))
-    async with workbench("red=blue") as user:
+    async with workbench(as_recipe("red=blue", model="emoji")) as user:
         await user.sees("Ctrl+N [b]cat++", "[/]one")
         await user.pilot.click("#verdict", offset=(9, user.app.field.verdict.size.height - 1))
         await user.sees("x → [b]cat", "[/]one")

@@ -1,5 +1,5 @@
 from engine import check
-from engine.recipe import Recipe, load_recipe
+from engine.recipe import Recipe, as_recipe, load_recipe
 
 
 async def test_letters_do_not_overtake_a_change_of_box(workbench):
@@ -55,14 +55,14 @@ async def test_an_edit_picked_in_plain_words_replaces_the_example_and_then_adds_
 
 
 async def test_the_history_has_verdicts_outlives_the_app_and_pins_a_phrase_behind_the_next(workbench):
-    async with workbench("cat--|cat#cat") as user:
+    async with workbench(as_recipe("cat--|cat#cat", model="emoji")) as user:
         await user.sees("✘ conflict")
         await user.burst("f7")
         await user.paste("cat=dog")
         await user.sees("✔ right")
         await user.burst("f8")
         await user.sees("Enter takes it")
-    async with workbench("cat++") as user:
+    async with workbench(as_recipe("cat++", model="emoji")) as user:
         await user.sees("✔ right")
         await user.burst("f8")
         await user.sees("cat=dog", "✘ conflict")

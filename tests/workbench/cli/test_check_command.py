@@ -23,6 +23,8 @@ def test_json_has_a_line_for_each_phrase_a_faulty_one_too():
         "notes",
         "suggestions",
         "points",
+        "checked",
+        "affected",
         "seconds",
     ]
     assert list(good) == list(faulty) == keys

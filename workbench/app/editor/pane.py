@@ -1,4 +1,4 @@
-"""The editor: the phrase, its description, and the recipe's watched prompts and notes."""
+"""The editor: the phrase, its description, and the recipe's other prompts and notes."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -21,9 +21,10 @@ from engine.recipe import Recipe
 from workbench.app.dialogs import Blanks, Entry, Picker
 from workbench.app.editor.description import WELCOME, describe, list_completions, list_diagnostics
 from workbench.app.editor.phrase import PhraseArea
+from workbench.app.editor.prompts import PromptsInput
 from workbench.app.notices import tell
 from workbench.app.prose import Prose
-from workbench.app.widgets import PlainArea, PlainInput
+from workbench.app.widgets import PlainArea
 from workbench.text import one_line
 
 MOST_KNOWN = 200  # prompts of earlier phrases; each keystroke searches them
@@ -31,7 +32,7 @@ MOST_KNOWN = 200  # prompts of earlier phrases; each keystroke searches them
 
 class EditorPane(Vertical):
     class Edited(Message):
-        """The phrase, the watched prompts or the notes changed."""
+        """The phrase, a list of prompts or the notes changed."""
 
     def __init__(self, keys: Mapping[str, str], below: Widget) -> None:
         super().__init__(classes="pane")
@@ -39,19 +40,18 @@ class EditorPane(Vertical):
         self.phrase = PhraseArea()
         self.completions, self.description = Static(id="completions"), Prose("description")
         self.diagnostics = Static(id="diagnostics")
-        self.watched = PlainInput(
-            placeholder="more prompts, split by |", compact=True, select_on_focus=False, id="watch"
-        )
+        self.watched = PromptsInput("watch", "what should stay, split by |")
+        self.following = PromptsInput("follow", "what should change too")
         self.notes = PlainArea(
             placeholder="saved with the recipe", compact=True, highlight_cursor_line=False, id="notes"
         )
-        self._filled_watch: dict[str, list[str]] = {}
         self._earlier_prompts: list[str] = []
         self._example: str | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self.phrase, self.completions, self.description, self.diagnostics)
         yield HorizontalGroup(Label("watch", classes="caption"), self.watched)
+        yield HorizontalGroup(Label("follow", classes="caption"), self.following)
         yield HorizontalGroup(Label("notes", classes="caption"), self.notes)
         yield self._below
 
@@ -63,14 +63,12 @@ class EditorPane(Vertical):
         self.phrase.text, self.notes.text = recipe.phrase, recipe.notes
         self.phrase.move_cursor(self.phrase.document.end)
         self.phrase.drop_completions()
-        self.watched.value = " | ".join(recipe.watch)
-        # Until the line is edited it stands for the recipe's own list, whose prompts may hold a bar.
-        self._filled_watch = {self.watched.value: recipe.watch}
+        self.watched.fill(recipe.watch)
+        self.following.fill(recipe.follow)
 
     def values(self) -> dict[str, Any]:
-        typed = [prompt.strip() for prompt in self.watched.value.split("|") if prompt.strip()]
-        watch = self._filled_watch.get(self.watched.value, typed)
-        return {"phrase": self.phrase.text, "watch": watch, "notes": self.notes.text}
+        prompts = {"watch": self.watched.prompts, "follow": self.following.prompts}
+        return {"phrase": self.phrase.text, **prompts, "notes": self.notes.text}
 
     def welcome(self) -> None:
         """The phrase is only an example: typing replaces it, and until then a note says what to try."""
@@ -90,7 +88,7 @@ class EditorPane(Vertical):
     @on(Input.Changed)
     def follow_edit(self) -> None:
         self.post_message(self.Edited())
-        self.phrase.known = [*self.values()["watch"], *self._earlier_prompts]
+        self.phrase.known = [*self.watched.prompts, *self.following.prompts, *self._earlier_prompts]
         self.description.show_rows(partial(describe, self.reading, self._keys))
         if self.phrase.text == self._example:
             diagnostics = Content.styled(WELCOME.format_map(self._keys), "$text-accent")

@@ -1,6 +1,7 @@
 """The verdict, its notes, and the suggestions that arrive after it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 
@@ -8,12 +9,21 @@ from rich.text import Text
 from textual.content import Content
 from textual.message import Message
 
+from engine.models.builtin import BUILT_IN
 from engine.verdict.report import Report, Suggestion
 from workbench.app.choices import Choices, Paragraph
 from workbench.app.prose import MUTED, hanging, wrap_lines
 from workbench.text import one_line, plain, verdict_text
 
 PROBES = ("leak", "hold")
+
+
+@dataclass(frozen=True)
+class ModelSwitch:
+    model: str  # a built-in one
+
+
+Offer = Suggestion | ModelSwitch
 
 
 class Findings(Choices):
@@ -23,22 +33,23 @@ class Findings(Choices):
     def __init__(self, key: str) -> None:
         super().__init__("verdict")
         self._leads = f"{key} ", "or ".rjust(len(key) + 1)
-        self._suggestions: Sequence[Suggestion] = ()
+        self._suggestions: Sequence[Offer] = ()
 
     @property
-    def suggestion(self) -> Suggestion | None:
+    def suggestion(self) -> Offer | None:
         """The selected one, or else the first."""
         return self._suggestions[self.selected or 0] if self._suggestions else None
 
-    def show_report(self, report: Report, failure: str | None = None) -> None:
+    def show_report(self, report: Report, failure: str | None = None, better_model: str | None = None) -> None:
         text = verdict_text(report.verdict, [*filter(None, [failure]), *report.notes])
         heading, *notes = text.split()
         for name in PROBES:
             if trace := report.traces.get(name):
                 heading.append(f"   {name} {trace[-1]:z.2f}", "dim")
-        self.show_lines([heading, *notes], report.suggestions)
+        switches = [ModelSwitch(better_model)] if better_model else []
+        self.show_lines([heading, *notes], [*switches, *report.suggestions])
 
-    def show_lines(self, lines: Sequence[Text], suggestions: Sequence[Suggestion] = ()) -> None:
+    def show_lines(self, lines: Sequence[Text], suggestions: Sequence[Offer] = ()) -> None:
         self._suggestions = suggestions
         self.select(None)
         self.show_paragraphs(partial(self._paragraphs, [Content.from_rich_text(line) for line in lines]))
@@ -57,7 +68,10 @@ class Findings(Choices):
         yield from ((None, rows) for rows in notes[fitting:])
 
 
-def _offer(suggestion: Suggestion, lead: str, width: int) -> list[Content]:
+def _offer(suggestion: Offer, lead: str, width: int) -> list[Content]:
+    if isinstance(suggestion, ModelSwitch):
+        words = one_line(f"use {suggestion.model}: it {BUILT_IN[suggestion.model].about}", width - len(lead))
+        return [Content.assemble((lead, "$text-accent"), (words, "bold"))]
     phrase = one_line(suggestion.phrase, width - len(lead))
     return [
         Content.assemble((lead, "$text-accent"), (phrase, "bold")),

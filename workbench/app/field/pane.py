@@ -11,6 +11,8 @@ from engine.models.builtin import is_instant
 from engine.preview import FIELDS
 from engine.preview.axes import settled_axes, steady_axes
 from engine.recipe import Recipe
+from engine.verdict.report import Report, Verdict
+from workbench.app.field.findings import Offer
 from workbench.app.field.history import Attempt, History, HistoryPicker
 from workbench.app.field.measuring import Measured, Measurer
 from workbench.app.field.pinning import Pin, PinTried
@@ -96,10 +98,9 @@ class FieldPane(FieldView):
             there = (n for n, rule in enumerate(self._rules) if rule.span[0] <= offset <= rule.span[1])
             self.table.select(next((number for number in there if not self._rules[number].assists), None))
 
-    def suggestion_for(self, phrase: str) -> str | None:
-        """The suggested phrase, but only if it was made for `phrase`."""
-        suggestion = self.verdict.suggestion
-        return suggestion.phrase if suggestion and self._is_about(phrase) else None
+    def suggestion_for(self, phrase: str) -> Offer | None:
+        """The suggestion, but only if it was made for `phrase`."""
+        return self.verdict.suggestion if self._is_about(phrase) else None
 
     def _is_about(self, phrase: str) -> bool:
         return self._shown is not None and self._shown.request.recipe.phrase == phrase == self._recipe.phrase
@@ -127,11 +128,14 @@ class FieldPane(FieldView):
         will_measure = self._measurer.accepts(event.unmeasured)
         self.dim("-behind", False)
         self._draw(event)
-        self.verdict.show_report(report, self._measurer.failure if event.unmeasured else None)
+        self._show_findings(event, report)
         self._entitle("measuring…" if will_measure else f"{report.seconds * 1000:.0f} ms")
         self.set_timer(PAUSE, partial(self._seek_advice, event))
         if will_measure:
             self.set_timer(PAUSE if is_instant(self._recipe.model.id) else LONG_PAUSE, partial(self._measure, event))
+
+    def _show_findings(self, shown: Previewed, report: Report) -> None:
+        self.verdict.show_report(report, self._measurer.failure if shown.unmeasured else None, shown.better_model)
 
     def _draw(self, shown: Previewed) -> None:
         self._pin.follow(shown)
@@ -172,7 +176,7 @@ class FieldPane(FieldView):
     @on(Advised)
     def _show_advice(self, event: Advised) -> None:
         if event.request is self._wanted and self._shown and event.report != self._shown.report:
-            self.verdict.show_report(event.report, self._measurer.failure if self._shown.unmeasured else None)
+            self._show_findings(self._shown, event.report)
 
     @on(Measured)
     def _upgrade(self, event: Measured) -> None:
@@ -183,7 +187,8 @@ class FieldPane(FieldView):
     def _show_failure(self, event: PreviewFailed) -> None:
         if event.request is self._wanted:
             self._answered = event.request
-            self._clear(list(verdict_text("the field failed", [event.reason]).split()), hint="")
+            heading = Verdict.CANNOT_JUDGE if event.is_bad_input else "the field failed"
+            self._clear(list(verdict_text(heading, [event.reason]).split()), hint="")
 
     def _clear(self, lines: list[Text], hint: str) -> None:
         self._shown = None

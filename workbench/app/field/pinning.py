@@ -43,7 +43,8 @@ class Pin:
             return
         recipe, field = shown.request.recipe, shown.report.field
         axes = [axis for axis in shown.report.axes if axis and field != "fixture"]  # the fixture's are not prompts
-        request = Request(recipe.changed(phrase=self.attempt.phrase, watch=[*recipe.watch, *axes]), field, axes)
+        watch = [*recipe.watch, *(axis for axis in axes if axis not in recipe.follow)]
+        request = Request(recipe.changed(phrase=self.attempt.phrase, watch=watch), field, axes)
         if not self._wanted or vars(request) != vars(self._wanted):
             self._wanted, self.report, self._is_absent = request, None, False
 

@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from textual.message import Message
 
+from engine.errors import InputError
 from engine.language import read_phrase
-from engine.recipe import Recipe
+from engine.recipe import EMOJI, Recipe
 from engine.verdict.report import Report, Verdict
 from workbench.app.notices import explain
 
@@ -29,12 +30,14 @@ class Previewed(Message):
     report: Report
     unmeasured: Sequence[str]
     advise: Callable[[], Report]
+    better_model: str | None  # where the recipe's own cannot read the edit
 
 
 @dataclass
 class PreviewFailed(Message):
     request: Request
     reason: str
+    is_bad_input: bool
 
 
 @dataclass
@@ -46,12 +49,14 @@ class Advised(Message):
 def try_phrase(request: Request) -> Previewed | PreviewFailed:
     try:
         from engine.preview.check import Preview
+        from engine.training.preflight import edits_unknown_words
 
         preview = Preview(request.recipe, request.field, request.axes)
         unmeasured, report = preview.unmeasured(), preview.verdict()
-        return Previewed(request, report, unmeasured, partial(preview.with_advice, report))
+        better_model = EMOJI if edits_unknown_words(request.recipe) else None
+        return Previewed(request, report, unmeasured, partial(preview.with_advice, report), better_model)
     except Exception as error:  # a preview is never worth the user's unsaved work
-        return PreviewFailed(request, explain(error))
+        return PreviewFailed(request, explain(error), isinstance(error, InputError))
 
 
 def verdict_of(recipe: Recipe) -> str:

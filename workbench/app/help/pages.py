@@ -22,7 +22,7 @@ PAGES: dict[str, tuple[str | dict[str, str], ...]] = {
         "its trained place □. ◉ stayed, ◇ is where the pinned phrase led, and ∅ is the empty prompt.",
         {
             "✔ right": "Every rule reached its target, and nothing else moved much",
-            "▲ needs help": "A rule missed, or a watched or held prompt moved over 0.5",
+            "▲ needs help": "A rule missed, a watched or held prompt moved over 0.5, or the model lacks a word",
             "✘ conflict": "A rule misses a target that it reaches alone",
             "≡ no-op": "Nothing moved",
         },
@@ -45,8 +45,8 @@ PAGES: dict[str, tuple[str | dict[str, str], ...]] = {
         "The letters below work once {jobs} has gone to the list. A sweep's jobs are listed best first.",
     ),
     "Recipe": (
-        "A recipe is a TOML file: the phrase, the watched prompts, the notes, the model and its settings. Saving "
-        "keeps your comments, and what the screen does not edit.",
+        "A recipe is a TOML file: the phrase, the prompts that should stay (watch) or change too (follow), the notes, "
+        "the model and its settings. Saving keeps your comments, and what the screen does not edit.",
         "Every edit is also saved aside at once. Unsaved work comes back at the next start, even after a kill or a "
         "lost connection, and {open} lists all of it.",
     ),

@@ -46,7 +46,7 @@ def sample(job: Job, recipe: Recipe, post: Callable[[Sampled], object], order: O
         for strength in order.strengths:
             sheet = errands.sample(folder, order.prompts, strength, order.seed, device=job.device, cancel=order.cancel)
             pairs += pairs_in(sheet, [f"× {strength:g}  {prompt_name(prompt)}" for prompt in order.prompts])
-        warning = vocabulary_warning(recipe.changed(phrase="#", watch=order.prompts))
+        warning = vocabulary_warning(recipe.changed(phrase="#", watch=order.prompts, follow=[]))
     except Exception as error:  # a picture is never worth the user's unsaved work
         return Sampled(order, f"✘ {explain(error)}", ())
     return Sampled(order, f"▲ {warning}" if warning else HINT, pairs)

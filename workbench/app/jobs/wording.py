@@ -8,7 +8,7 @@ from rich.text import Text
 from engine.jobs.devices import Gpu
 from engine.jobs.job import Job, State
 from workbench.app.jobs.roster import Follower, Row
-from workbench.text import BULLET, one_line, path_name, plain, verdict_text
+from workbench.text import BULLET, affected_lines, one_line, path_name, plain, verdict_text
 
 COLOURS = {
     State.QUEUED: "blue",
@@ -39,7 +39,8 @@ def outcome_text(follower: Follower, keys: Mapping[str, str]) -> Text:
     lora = follower.lora
     name, path = ("LoRA", lora) if lora else ("folder", follower.job.folder)
     lines = [*_news(follower, keys), Text.assemble((f"{name} ", "dim"), path_name(path))]
-    lines += [Text(BULLET + plain(note)) for note in follower.row.result.get("notes", ())]
+    result = follower.row.result
+    lines += [Text(BULLET + plain(note)) for note in (*result.get("notes", ()), *affected_lines(result))]
     if lora and follower.row.state is State.DONE:
         uses = _hint("{try} tries it · {export} exports it · {use} shows this to copy:", keys)
         lines += [uses, Text(plain(follower.usage), "italic")]
@@ -87,6 +88,9 @@ def _news(follower: Follower, keys: Mapping[str, str]) -> Iterator[Text]:
     if row.activity == "downloading":
         fetched, total = follower.status.fetched
         yield Text(f"Downloading {plain(row.job.model)}: {fetched / 1e6:,.0f} of {total / 1e6:,.0f} MB")
+    elif row.activity == "indexing":
+        indexed, total = follower.status.indexed
+        yield Text(f"Indexing the model, once: {indexed:,} of {total:,} prompts")
 
 
 def _hint(uses: str, keys: Mapping[str, str]) -> Text:

@@ -137,7 +137,7 @@ class Session:
     def _work(self) -> Work | None:
         edits = self.edits
         edited = _with_edits(self.saved, edits)
-        is_blank = not self.path and not (edited.phrase.strip() or edited.notes or edited.watch)
+        is_blank = not self.path and not (edited.phrase.strip() or edited.notes or edited.watch or edited.follow)
         return Work(edited, self.saved, self.path) if edits and not is_blank else None
 
     def _fill(self, recipe: Recipe) -> None:
