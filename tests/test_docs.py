@@ -32,7 +32,7 @@ def test_the_tutorial_runs(tmp_path, monkeypatch):
             subprocess.run(["bash", "-ec", code], check=True, timeout=240)
         else:
             exec(code, {})
-    assert {file.name for file in tmp_path.glob("*.png")} == {"erased.png", "circle.png"}
+    assert {file.name for file in tmp_path.glob("*.png")} == {"sampled.png", "dog.png"}
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
