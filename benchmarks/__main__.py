@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = "fields app commands jobs ssh time_to_edit full_size families stopping joint methods forecast"
+NAMES = "fields app commands jobs ssh language time_to_edit full_size families stopping joint methods forecast"
 
 for name in NAMES.split():
     print(f"\n== {name}", flush=True)

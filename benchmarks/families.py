@@ -60,7 +60,7 @@ def ours(model: Model, phrase: str, seconds: float) -> tuple[float, str]:
     denoiser = Denoiser(model, adapter)
     trainer = Trainer(denoiser, parse_phrase(phrase), load_pool(), RATE, seed=0)
     denoiser.text.encode(list(trainer.prompts()))
-    timed(trainer.step, seconds * (2 if denoiser.graphs.enabled else 0.1), least=2)  # the jump, and any recording
+    timed(trainer.step, seconds * (2 if denoiser.graphs.enabled else 0.1), least=2)  # any recording
     pace = timed(trainer.step, seconds, least=2)
     ways = {"graphs": denoiser.graphs.enabled, "checkpointing": model.transformer.is_gradient_checkpointing}
     adapter.remove()

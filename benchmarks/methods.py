@@ -62,11 +62,11 @@ def outcome(phrase: str, concept: Concept, seed: int) -> Iterator[float]:
 
 def step_seconds(phrase: str, steps: int = 40) -> float:
     recipe = as_recipe(phrase)
-    trainer = Fitting(load_model(recipe, torch.device("cpu")), recipe).new_trainer(parse_phrase(phrase))
-    trainer.step()
+    trainer = Fitting(load_model(recipe, torch.device("cpu")), recipe).train_alone(*parse_phrase(phrase))
+    next(trainer), next(trainer)
     started = time.perf_counter()
     for _ in range(steps):
-        trainer.step()
+        next(trainer)
     return (time.perf_counter() - started) / steps
 
 

@@ -9,7 +9,7 @@ from benchmarks.small_models import small_model
 from engine.models.loading import load_model
 from engine.recipe import as_recipe
 from engine.training.fitting import Fitting
-from engine.training.ruling import judge
+from engine.training.ruling import find_affected, judge
 
 
 def clock(owner: object, method: str) -> list[float]:
@@ -42,7 +42,7 @@ def main() -> None:
             shown, kept = is_shown(model, edit), share_kept(model, edit)
             print(
                 f"{name:7}{edit.phrase:22}{fitting.steps:4} steps, {fitting.ending}; {shares}; "
-                f"{'shown' if shown else 'NOT shown'}, {kept:.0%} kept; {judge(fitting).report.verdict}",
+                f"{'shown' if shown else 'NOT shown'}, {kept:.0%} kept; {judge(fitting, find_affected(fitting)).report.verdict}",
                 flush=True,
             )
 

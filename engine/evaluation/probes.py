@@ -20,6 +20,7 @@ class FixedLatents:
     def __init__(self, denoiser: Denoiser, seed: int) -> None:
         self._denoiser = denoiser
         self._noise = denoiser.model.noise(1, torch.Generator().manual_seed(seed))
+        self.start = Query("", self._noise[0], Trajectory(denoiser.model, [""], self._noise, COARSE_STEPS).timestep)
         self._stops: dict[str, list[Query]] = {}
         self._frozen: dict[Row, Tensor] = {}
 

@@ -13,7 +13,7 @@ from torch.linalg import solve_ex
 from engine.fields.base import Field
 from engine.fields.geometry import Geometry
 from engine.language import RANDOM_PROMPT, Op, Rule, materialize
-from engine.objective.locality import default_rank, edited_words, is_gem, is_local, jump_target, leading
+from engine.objective.locality import default_rank, edited_words, is_gem, is_local, leading, token_target
 from engine.objective.loss import Objective
 from engine.objective.prompts import content_words
 from engine.objective.staging import Scene, probe_terms, stage_rule, unrelated_prompts
@@ -88,7 +88,7 @@ class Forecast(Field):
                     break
             return progress
 
-        if not is_local(rules) or not holds.numel():
+        if not is_local(rules) or is_gem(rules) or not holds.numel():
             descend(self._geometry.kernel ** (GEM_FALLOFF if is_gem(rules) else 1))
         elif (local := descend(holds @ holds.T + STEP_LEAK * holds.sum(1))).worst_match > MISSED:
             kept = len(history)
@@ -132,7 +132,7 @@ class Forecast(Field):
             (term.prompt, target, alpha * term.scale)
             for alpha, rule_terms in zip(alphas, terms, strict=True)
             for term in rule_terms
-            if alpha > 0 and term.prompt not in self._cast.unrelated and (target := jump_target(term))
+            if alpha > 0 and term.prompt not in self._cast.unrelated and (target := token_target(term))
         ]
         if not goals:
             return self._frozen

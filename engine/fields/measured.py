@@ -16,9 +16,9 @@ from engine.fields.geometry import Geometry, words_geometry
 from engine.files import cache_home, replacing
 from engine.recipe import PipelineSettings
 
-METHOD = 1  # raise it when the survey changes, so that old measurements are not mixed with new
+METHOD = 2  # raise it when the survey changes, so that old measurements are not mixed with new
 SPREAD = 0.25  # in a run prompts move more alike than their first gradients say, so differences shrink to this
-CAUGHT = 0.15  # how far a prompt moves for what the jump finds in it
+CAUGHT = 0.15  # how far a prompt moves for what the closed-form edit finds in it
 MEASURED_SHARE = 0.7  # of the kernel; the rest is the words field's, which steadies it
 
 
@@ -28,7 +28,7 @@ class Measurement(NamedTuple):
     direction: Tensor  # f(p) − f(∅), at each of a few latents
     gradient: Tensor  # of the adapter, for a fixed change of the velocity
     tokens: Tensor  # as cross-attention receives them
-    reader: Tensor  # for a single word, what the jump that replaces it reads from a token; else no rows
+    reader: Tensor  # for a single word, what the closed-form edit that replaces it reads from a token; else no rows
 
 
 class Measurements:
@@ -59,7 +59,7 @@ class Measurements:
 
 
 def _caught(records: Sequence[Measurement]) -> Tensor:
-    """How much the jump on the second prompt finds in the first, beside what it finds in its own."""
+    """How much the closed-form edit on the second prompt finds in the first, beside what it finds in its own."""
     tokens, readers = (torch.cat([record[part] for record in records]) for part in (2, 3))
     token_owners, reader_owners = (
         torch.eye(len(records)).repeat_interleave(torch.tensor([len(record[part]) for record in records]), dim=0)

@@ -81,6 +81,14 @@ class Adapter:
                 layer.lora_B[NAME].weight.grad[:, : len(read)] = 1
         return self.gradient.clone()
 
+    @torch.no_grad()
+    def output_change(self, modules: str, inputs: Tensor) -> Tensor:
+        """For each of `inputs`, the length of what the adapter adds to the outputs of all matching modules."""
+        pairs = [pair for name, pair in self.lora().items() if re.fullmatch(modules, name)]
+        # With B = QR, ‖B·A·x‖ = ‖R·A·x‖, which has a row for each rank and not for each output.
+        rows = [torch.linalg.qr(b.cpu(), mode="r").R @ a.cpu() for a, b in pairs]
+        return torch.linalg.vector_norm(inputs @ torch.cat([inputs[:0], *rows]).T, dim=1)
+
     @contextmanager
     def disabled(self) -> Iterator[None]:
         try:

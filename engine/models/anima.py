@@ -9,11 +9,10 @@ from diffusers import AnimaModularPipeline
 from diffusers.modular_pipelines.anima.before_denoise import AnimaPrepareLatentsStep
 from diffusers.modular_pipelines.anima.encoders import AnimaTextEncoderStep
 from torch import Tensor
-from torch.nn.functional import pad
 
 from engine.models import families
 from engine.models.base import Model
-from engine.models.tokens import Spelling
+from engine.models.tokens import Spelling, spell
 
 
 class Anima(Model):
@@ -22,6 +21,7 @@ class Anima(Model):
     lora_targets = r".*\.attn[12]\.(to_q|to_k|to_v|to_out\.0)"
     query_key_targets = r".*\.attn2\.(to_q|to_k)"
     text_readers = r".*\.attn2\.(to_k|to_v)"
+    is_causal = False
 
     @classmethod
     def load_pipeline(cls, location: str, transformer: Any = None, **options: Any) -> Any:
@@ -53,10 +53,7 @@ class Anima(Model):
 
     def spell(self, prompt: str) -> list[Spelling]:
         tokenizers = self.pipeline.t5_tokenizer, self.pipeline.tokenizer
-        return [Spelling(each, each.encode(prompt), self.call["max_sequence_length"]) for each in tokenizers]
-
-    def project_text(self, text: Tensor) -> Tensor:
-        return pad(text, (0, 0, 0, 1))  # with a place of padding, for a dropped word to become
+        return [spell(each, prompt, self.call["max_sequence_length"]) for each in tokenizers]
 
     def collate(self, texts: list[Tensor], multiple: int) -> Sequence[Tensor]:
         """Its padding is zeros, up to the conditioner's least length, and is attended to."""

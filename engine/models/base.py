@@ -4,7 +4,7 @@ import copy
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -40,9 +40,10 @@ class Model(ABC):
     lora_targets: ClassVar[str]  # a regular expression over the transformer's module names
     query_key_targets: ClassVar[str]  # those of them that make queries and keys where text meets the picture
     text_readers: ClassVar[str]  # and those that take the output of `project_text`
+    text_projection: ClassVar[tuple[str, ...]] = ()  # the modules that `project_text` runs
     is_recordable: ClassVar[bool] = True  # as a CUDA graph: a pass neither waits for the host nor copies from it
     keeps_padding: ClassVar[bool] = False  # an encoded prompt is hundreds of tokens, as padding is attended to
-    ends_with_prompt: ClassVar[bool] = False  # no template's end or padding follows a prompt and takes on its sense
+    is_causal: ClassVar[bool] = True  # a token that `text_readers` receive has seen only those before it
     lets_solver_space: ClassVar[bool] = False  # the pipeline leaves the spacing of steps to a multistep solver
 
     def __init__(self, pipeline: Any, settings: PipelineSettings, device: torch.device, name: str = "") -> None:
@@ -128,6 +129,11 @@ class Model(ABC):
         negative: str = self.call.get("negative_prompt", "")
         return {NEGATIVE: negative, "": "" if negative.strip() else negative, BLANK: ""}.get(prompt, prompt)
 
+    @property
+    def encoding_batch(self) -> int:
+        """An encoder may keep every layer's output for each of 512 tokens."""
+        return max(16, min(64, 8192 // self.call["max_sequence_length"])) if self.keeps_padding else 64
+
     def encode(self, prompts: Sequence[str]) -> list[Tensor]:
         with self.encoders.fetched():
             texts = self.embed([self.wording(prompt) for prompt in prompts])
@@ -155,9 +161,21 @@ class Model(ABC):
         """One encoded prompt, as `text_readers` receive it."""
         return text
 
+    def text_weights(self) -> Iterator[Tensor]:
+        """Those that a prompt passes through on its way to `text_readers`."""
+        for encoder in self.encoders.modules:
+            yield from encoder.parameters()
+        for name, weight in self.transformer.named_parameters():
+            if name.startswith(self.text_projection):
+                yield weight
+
     def streams(self, prompt: str, text: Tensor) -> list[Stream]:
-        """An encoded prompt as the jump sees it."""
-        return [spelt_stream(self.text_readers, self.spell(self.wording(prompt))[0], self.project_text(text))]
+        """An encoded prompt as the closed-form edit sees it."""
+        return [
+            spelt_stream(
+                self.text_readers, self.spell(self.wording(prompt))[0], self.project_text(text), self.is_causal
+            )
+        ]
 
     def collate(self, texts: list[Tensor], multiple: int) -> Sequence[Tensor]:
         """Encoded prompts as `velocity` takes them: padded to a `multiple` of tokens, with a mask where one is due."""

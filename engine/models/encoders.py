@@ -18,7 +18,7 @@ class Encoders:
     """
 
     def __init__(self, encoders: Sequence[Module], device: torch.device) -> None:
-        self._device = device
+        self.modules, self._device = encoders, device
         self._weights = {encoder: encoder.state_dict() for encoder in encoders}
         size = sum(weight.nbytes for encoder in encoders for weight in encoder.parameters())
         self.by_layer = device.type == "cuda" and size * SMALL_SHARE > torch.cuda.mem_get_info(device)[0]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from engine.models import families
 from engine.models.base import JOINT_ATTENTION, JOINT_QUERIES_AND_KEYS, Model
-from engine.models.tokens import Spelling, chat_spelling
+from engine.models.tokens import Spelling, spell_chat
 
 
 class Klein(Model):
@@ -35,7 +35,7 @@ class Klein(Model):
         return texts
 
     def spell(self, prompt: str) -> list[Spelling]:
-        return [chat_spelling(self.pipeline.tokenizer, prompt, self.call["max_sequence_length"], thinking=False)]
+        return [spell_chat(self.pipeline.tokenizer, prompt, self.call["max_sequence_length"], thinking=False)]
 
     def host_noise(self, count: int, generator: torch.Generator) -> Any:
         return self.stock_noise(count, self.config.in_channels // 4, generator)[0].contiguous()

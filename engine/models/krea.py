@@ -8,7 +8,7 @@ from torch import Tensor
 
 from engine.models import families
 from engine.models.base import JOINT_ATTENTION, JOINT_QUERIES_AND_KEYS, Model
-from engine.models.tokens import Spelling
+from engine.models.tokens import AFTER, Piece, Spelling, spell
 
 DISTILLED_SHIFT = 1.15
 
@@ -17,6 +17,8 @@ class Krea(Model):
     family = families.KREA
     pipeline_class = Krea2Pipeline
     text_readers = r"txt_in\.linear_1"
+    text_projection = "text_fusion.", "txt_in.norm."
+    is_causal = False  # its text is refined by attention before it is read
     lora_targets = rf"{text_readers}|{JOINT_ATTENTION}"
     query_key_targets = JOINT_QUERIES_AND_KEYS
 
@@ -36,11 +38,10 @@ class Krea(Model):
 
     def spell(self, prompt: str) -> list[Spelling]:
         stock = self.pipeline
-        ids = stock.tokenizer.encode(stock.prompt_template_encode_prefix + prompt)
-        ids += stock.tokenizer.encode(stock.prompt_template_encode_suffix)
-        return [
-            Spelling(stock.tokenizer, ids[stock.prompt_template_encode_start_idx :], self.call["max_sequence_length"])
-        ]
+        start = spell(stock.tokenizer, prompt, self.call["max_sequence_length"], stock.prompt_template_encode_prefix)
+        end = stock.tokenizer.encode(stock.prompt_template_encode_suffix)  # the pipeline encodes it apart
+        whole = start._replace(ids=start.ids + end, pieces=start.pieces + [Piece(AFTER, n) for n in range(len(end))])
+        return [whole.without(slice(stock.prompt_template_encode_start_idx))]
 
     def project_text(self, text: Tensor) -> Tensor:
         normed: Tensor = self.transformer.txt_in.norm(self.transformer.text_fusion(text[None])[0])

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from engine.models.base import Model
-from engine.models.tokens import Spelling, Stream
+from engine.models.tokens import AFTER, Piece, Spelling, Stream, spell
 
 POOLED_READER = r"time_text_embed\.text_embedder\.linear_1"
 
@@ -16,7 +16,7 @@ class Pooled(Model):
     """An encoded prompt's last row holds its pooled vector, which is narrower than a token."""
 
     text_readers = "context_embedder"
-    keeps_padding = True
+    keeps_padding, is_causal = True, False
 
     def joined(self, tokens: Tensor, pooled: Tensor) -> Tensor:
         return torch.cat([tokens, pad(pooled, (0, tokens.shape[-1] - pooled.shape[-1]))[:, None]], dim=1)
@@ -27,13 +27,13 @@ class Pooled(Model):
     def spell_with(self, t5: Any, prompt: str) -> list[Spelling]:
         clip = self.pipeline.tokenizer
         return [
-            Spelling(t5, t5.encode(prompt, verbose=False), self.call["max_sequence_length"]),
-            Spelling(clip, clip.encode(prompt, verbose=False), self.pipeline.tokenizer_max_length),
+            spell(t5, prompt, self.call["max_sequence_length"]),
+            spell(clip, prompt, self.pipeline.tokenizer_max_length),
         ]
 
     def streams(self, prompt: str, text: Tensor) -> list[Stream]:
         tokens, pooled = self.parted(text)
-        return [*self.token_streams(prompt, tokens), Stream(POOLED_READER, [None], pooled[None])]
+        return [*self.token_streams(prompt, tokens), Stream(POOLED_READER, [Piece(AFTER, 0)], pooled[None])]
 
     def token_streams(self, prompt: str, tokens: Tensor) -> list[Stream]:
         return super().streams(prompt, tokens)

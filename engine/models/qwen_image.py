@@ -9,13 +9,14 @@ from torch import Tensor
 
 from engine.models import families
 from engine.models.base import JOINT_ATTENTION, JOINT_QUERIES_AND_KEYS, Model
-from engine.models.tokens import Spelling
+from engine.models.tokens import Spelling, spell
 
 
 class QwenImage(Model):
     family = families.QWEN_IMAGE
     pipeline_class = QwenImagePipeline
     text_readers = "txt_in"
+    text_projection = ("txt_norm.",)
     lora_targets = rf"{text_readers}|{JOINT_ATTENTION}"
     query_key_targets = JOINT_QUERIES_AND_KEYS
     is_recordable = False  # each pass copies the text's length from the host
@@ -36,10 +37,9 @@ class QwenImage(Model):
 
     def spell(self, prompt: str) -> list[Spelling]:
         stock = self.pipeline
-        ids = stock.tokenizer.encode(stock.prompt_template_encode.format(prompt))
-        return [
-            Spelling(stock.tokenizer, ids[stock.prompt_template_encode_start_idx :], self.call["max_sequence_length"])
-        ]
+        template = stock.prompt_template_encode.split("{}")
+        whole = spell(stock.tokenizer, prompt, self.call["max_sequence_length"], *template)
+        return [whole.without(slice(stock.prompt_template_encode_start_idx))]
 
     def project_text(self, text: Tensor) -> Tensor:
         normed: Tensor = self.transformer.txt_norm(text)

@@ -12,7 +12,7 @@ from torch import Tensor
 from engine.errors import InputError
 from engine.models import families
 from engine.models.base import NEGATIVE, Model
-from engine.models.tokens import Spelling, Stream, pieces_of
+from engine.models.tokens import Spelling, spell
 
 SIZE_BINS = {
     16: stock.ASPECT_RATIO_512_BIN,
@@ -28,7 +28,7 @@ class Sana(Model):
     lora_targets = r".*\.attn[12]\.(to_q|to_k|to_v|to_out\.0)"
     query_key_targets = r".*\.attn2\.(to_q|to_k)"
     text_readers = r".*\.attn2\.(to_k|to_v)"
-    ends_with_prompt = True
+    text_projection = "caption_projection.", "caption_norm."
 
     def native_call(self) -> dict[str, Any]:
         latent_side, factor = self.config.sample_size, self.pipeline.vae_scale_factor
@@ -60,10 +60,12 @@ class Sana(Model):
         return prompt
 
     def embed(self, prompts: list[str]) -> list[Tensor]:
-        positives = [prompt for prompt in prompts if prompt not in ("", NEGATIVE)]
-        encoded = dict(zip(positives, self._embed(positives, self.call["complex_human_instruction"]), strict=True))
-        for prompt in set(prompts) - set(positives):
-            (encoded[prompt],) = self._embed([self.call["negative_prompt"] if prompt else ""], None)
+        instruction = self.call["complex_human_instruction"]
+        plain = {"": "", NEGATIVE: self.call["negative_prompt"]}
+        instructed = [prompt for prompt in prompts if instruction and prompt not in plain]
+        others = [prompt for prompt in prompts if prompt not in instructed]
+        texts = [*self._embed(instructed, instruction), *self._embed([plain.get(each, each) for each in others], None)]
+        encoded = dict(zip([*instructed, *others], texts, strict=True))
         return [encoded[prompt] for prompt in prompts]
 
     def _embed(self, prompts: list[str], instruction: list[str] | None) -> list[Tensor]:
@@ -75,24 +77,21 @@ class Sana(Model):
             prompts,
             do_classifier_free_guidance=False,
             device=self.device,
-            max_sequence_length=min(longest + 8, self.call["max_sequence_length"]),
+            max_sequence_length=min(max(2, longest + 8 * bool(instruction)), self.call["max_sequence_length"]),
             complex_human_instruction=instruction,
         )
         return [tokens[:length] for tokens, length in zip(text, mask.sum(1).tolist(), strict=True)]
 
     def spell(self, prompt: str) -> list[Spelling]:
-        tokenizer, instruction = self.pipeline.tokenizer, "\n".join(self.call["complex_human_instruction"])
+        tokenizer, room = self.pipeline.tokenizer, self.call["max_sequence_length"]
+        instruction = "\n".join(self.call["complex_human_instruction"]) if prompt else ""
         # Of the instruction, the first token and the last keep their places.
-        dropped = len(tokenizer.encode(instruction)) - 2 if instruction else 0
-        ids = tokenizer.encode(instruction + prompt.lower().strip())
-        return [Spelling(tokenizer, ids[:1] + ids[1 + dropped :], self.call["max_sequence_length"])]
+        dropped = slice(1, len(tokenizer.encode(instruction)) - 1 if instruction else 1)
+        return [spell(tokenizer, prompt.lower().strip(), room, instruction).without(dropped)]
 
-    def streams(self, prompt: str, text: Tensor) -> list[Stream]:
-        tokenizer = self.pipeline.tokenizer
-        ids = tokenizer(f" {prompt.lower()}", add_special_tokens=False).input_ids if prompt.strip() else []
-        pieces = [*[None] * len(text), *pieces_of(tokenizer, ids)][-len(text) :]
-        vectors = self.transformer.caption_norm(self.transformer.caption_projection(text))
-        return [Stream(self.text_readers, pieces, vectors)]
+    def project_text(self, text: Tensor) -> Tensor:
+        projected: Tensor = self.transformer.caption_norm(self.transformer.caption_projection(text))
+        return projected
 
     def host_noise(self, count: int, generator: torch.Generator) -> Any:
         return self.stock_noise(count, self.config.in_channels, generator)

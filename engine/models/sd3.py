@@ -39,7 +39,7 @@ class StableDiffusion3(Pooled):
     def token_streams(self, prompt: str, tokens: Tensor) -> list[Stream]:
         """The two CLIPs' tokens lie side by side, and T5's follow."""
         t5, clip = self.spell(self.wording(prompt))
-        parts = (t5, tokens[clip.room :]), (clip, tokens[: clip.room])
+        parts = (t5, tokens[clip.room :], False), (clip, tokens[: clip.room], True)
         return [spelt_stream(self.text_readers, *part) for part in parts]
 
     def host_noise(self, count: int, generator: torch.Generator) -> Any:

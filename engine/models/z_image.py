@@ -9,13 +9,14 @@ from torch import Tensor
 
 from engine.models import families
 from engine.models.base import Model
-from engine.models.tokens import Spelling, chat_spelling
+from engine.models.tokens import Spelling, spell_chat
 
 
 class ZImage(Model):
     family = families.Z_IMAGE
     pipeline_class = ZImagePipeline
     text_readers = r"cap_embedder\.1"
+    text_projection = ("cap_embedder.0.",)
     lora_targets = rf"{text_readers}|layers\.\d+\.attention\.(to_q|to_k|to_v|to_out\.0)"
     query_key_targets = r"layers\.\d+\.attention\.(to_q|to_k)"
     is_recordable = False  # each mix of prompt lengths is a graph of its own, so none would recur
@@ -35,7 +36,7 @@ class ZImage(Model):
         return list(texts)
 
     def spell(self, prompt: str) -> list[Spelling]:
-        return [chat_spelling(self.pipeline.tokenizer, prompt, self.call["max_sequence_length"], thinking=True)]
+        return [spell_chat(self.pipeline.tokenizer, prompt, self.call["max_sequence_length"], thinking=True)]
 
     def project_text(self, text: Tensor) -> Tensor:
         normed: Tensor = self.transformer.cap_embedder[0](text)

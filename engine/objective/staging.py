@@ -3,11 +3,12 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 from engine.language import Op, Rule, materialize
-from engine.objective.prompts import TEMPLATES, content_words
-from engine.objective.terms import Match, Term, compile_rule, guided
+from engine.objective.prompts import TEMPLATES, content_words, worded
+from engine.objective.terms import Hinge, Match, Term, compile_rule, guided
 
 ANGLE_SCALE = 0.01
 HOSTED_SHARE = 0.7
@@ -41,20 +42,30 @@ def unrelated_prompts(pool: Sequence[str], prompts: Sequence[str], count: int) -
 
 
 def stage_rule(rule: Rule, scene: Scene) -> list[Term]:
-    """The rule's terms on a model, in the wording of `scene`."""
-    if rule.op is Op.ERASE or (rule.op in (Op.WRITE, Op.FREEZE, Op.PIXEL) and rule.a and rule.b):
-        rule = rule.reworded(scene.template.format)
+    """The rule's terms on a model, in the wording of `scene`. An erase leaves the wording its meaning."""
+    if _is_worded(rule):
+        rule = rule.reworded(partial(worded, scene.template))
     (rule,) = materialize([rule], scene.filler)
     if rule.op is Op.EXAGGERATE and scene.host and not content_words(rule.a) <= content_words(scene.host):
         return [_hosted(rule, scene.host)]
-    return [twin for term in compile_rule(rule, ANGLE_SCALE) for twin in _cover_blank(term)]
+    terms = compile_rule(rule, ANGLE_SCALE, erased=worded(scene.template, ""))
+    return [twin for term in terms for twin in _cover_blank(term)]
 
 
-def probe_terms(rule: Rule, hosts: Sequence[str]) -> list[Term]:
-    """The fixed terms by which a rule's progress is measured."""
+def probe_terms(rule: Rule, hosts: Sequence[str], templates: Sequence[str] = ()) -> list[Term]:
+    """The fixed terms by which a rule's progress is measured: as it was typed, and in each of `templates`."""
     if rule.op is Op.REWARD:  # no velocity is its target, so it is only watched here
         return [Match(rule.a, {rule.a: 1}, context=rule.a)]
-    return [*compile_rule(rule), *(_hosted(rule, host) for host in hosts if rule.op is Op.EXAGGERATE)]
+    if rule.op is Op.EXAGGERATE:
+        return [*compile_rule(rule), *(_hosted(rule, host) for host in hosts)]
+    reworded = (term for each in templates if _is_worded(rule) for term in stage_rule(rule, Scene(each, "")))
+    terms = [*compile_rule(rule), *(term for term in reworded if not term.is_pin)]
+    # GEM's hinge closes halfway, where guidance still draws the concept. On a model the whole way counts.
+    return [Match(t.prompt, t.target, t.context) if templates and isinstance(t, Hinge) else t for t in terms]
+
+
+def _is_worded(rule: Rule) -> bool:
+    return rule.op is Op.ERASE or bool(rule.op in (Op.WRITE, Op.FREEZE, Op.PIXEL) and rule.a and rule.b)
 
 
 def _hosted(rule: Rule, host: str) -> Match:

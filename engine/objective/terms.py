@@ -74,8 +74,8 @@ def guided(base: str, towards: str, guidance: float) -> dict[str, float]:
     return weighted_sum((base, 1 - guidance), (towards, guidance))
 
 
-def compile_rule(rule: Rule, angle_scale: float = 1.0) -> list[Term]:
-    """The terms whose losses add up to the rule's."""
+def compile_rule(rule: Rule, angle_scale: float = 1.0, erased: str = "") -> list[Term]:
+    """The terms whose losses add up to the rule's. `erased` is what remains of its prompt without the concept."""
     a, b = rule.a, rule.b
     match rule.op:
         case Op.EXAGGERATE:
@@ -87,7 +87,7 @@ def compile_rule(rule: Rule, angle_scale: float = 1.0) -> list[Term]:
         case Op.ORTHOGONAL:
             return [Angle(b, weighted_sum((a, 1), ("", -1)), context="", scale=angle_scale)]
         case Op.ERASE:
-            safe = {rule.anchor: 1.0} if rule.anchor else guided("", a, -rule.guidance)
+            safe = {rule.anchor: 1.0} if rule.anchor else guided(erased, a, -rule.guidance)
             erase = Hinge(a, safe, context=a, eta=rule.eta) if rule.mode == "gem" else Match(a, safe, context=a)
             return [erase, Match(rule.keep, {rule.keep: 1}, context=rule.keep)] if rule.keep else [erase]
         case Op.PIXEL:

@@ -10,7 +10,8 @@ from engine.evaluation.probes import FixedLatents
 from engine.evaluation.soundness import DAMAGED, SOUND, WRECKED, Soundness
 from engine.language import RANDOM_PROMPT, Op, Rule
 from engine.objective.locality import is_local
-from engine.objective.staging import unrelated_prompts
+from engine.objective.prompts import UNSEEN_TEMPLATES
+from engine.objective.staging import probe_terms, unrelated_prompts
 from engine.objective.terms import Row, compile_rule
 from engine.recipe import Recipe
 from engine.sampling.denoiser import Denoiser
@@ -37,22 +38,36 @@ class Inspection:
         return max(self.strangeness, self.gamed) <= SOUND
 
 
+def probed_prompts(
+    rules: Sequence[Rule], recipe: Recipe, pool: Sequence[str], only_contexts: bool = False
+) -> list[str]:
+    """So that they can be encoded together, and their trajectories walked together."""
+    named = [prompt for rule in rules for prompt in rule.prompts]
+    unrelated = unrelated_prompts(pool, named, UNRELATED)
+    terms = [term for rule in rules for term in probe_terms(rule, unrelated, UNSEEN_TEMPLATES)]
+    prompts = ["", *unrelated, *recipe.watch, *recipe.follow, *named, *(term.context for term in terms)]
+    others = () if only_contexts else (prompt for term in terms for prompt in (term.prompt, *term.target))
+    return [prompt for prompt in (*prompts, *others) if RANDOM_PROMPT not in prompt]
+
+
 class Inspector:
     def __init__(
         self, denoiser: Denoiser, rules: Sequence[Rule], recipe: Recipe, pool: Sequence[str], scorer: Scorer | None
     ) -> None:
         named = [prompt for rule in rules for prompt in rule.prompts]
         self._unrelated = unrelated_prompts(pool, named, UNRELATED)
-        self._latents = FixedLatents(denoiser, recipe.train.seed)
-        self._latents.visit(["", *self._unrelated, *recipe.watch, *(p for p in named if RANDOM_PROMPT not in p)])
-        self.trained = self._latents.trained
+        self.latents = FixedLatents(denoiser, recipe.train.seed)
+        shown = [*recipe.watch, *recipe.follow]
+        self.latents.visit(probed_prompts(rules, recipe, pool, only_contexts=True))
+        self.trained = self.latents.trained
         self._soundness = Soundness(denoiser, self._unrelated, recipe.train.seed)
         self.probe = Probe(
             rules,
-            recipe.watch,
-            self._latents.frozen,
+            shown,
+            self.latents.frozen,
             landmarks=self._unrelated,
             hosts=self._unrelated,
+            templates=UNSEEN_TEMPLATES,
             guidance=denoiser.model.guidance,
         )
         self._critic = Critic(denoiser, self._soundness, scorer, self.probe.rules) if scorer else None
@@ -67,7 +82,7 @@ class Inspector:
         remaining = [reviews[i].remaining if i in reviews else share for i, share in enumerate(outcome.remaining)]
         # A pipeline may encode a user's empty prompt otherwise than ∅, and it is the user's that gets drawn.
         blank, empty = [Row(self._blank, "")], outcome.points[""]
-        moved = max(empty.moved, float(rms(self.trained(blank) - self._latents.frozen(blank))) / self.probe.unit)
+        moved = max(empty.moved, float(rms(self.trained(blank) - self.latents.frozen(blank))) / self.probe.unit)
         return replace(outcome, remaining=remaining, points=outcome.points | {"": replace(empty, moved=moved)})
 
     def inspect(self) -> Inspection:
@@ -75,7 +90,7 @@ class Inspector:
 
         def with_idle(rows: Sequence[Row]) -> Tensor:  # so that a probe is one pass
             wanted, velocities = self.trained([*rows, *idle]).tensor_split([len(rows)])
-            drifts.extend((rms(velocities - self._latents.frozen(idle)) / self.probe.unit).tolist())
+            drifts.extend((rms(velocities - self.latents.frozen(idle)) / self.probe.unit).tolist())
             return wanted
 
         progress, reviews = self.probe.gauge.read(with_idle), self.reviews().values()

@@ -3,7 +3,7 @@
 import random
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Generic, TypeVar
 
 import torch
@@ -17,6 +17,9 @@ from engine.training.checkpoint import State
 
 LANES = 4
 LANES_A_STEP = 2
+RETAINED = 6  # prompts in each lane
+RETENTION = 0.25, 4.0  # the least and the most weight of their mean loss, beside 1 for the heaviest rule
+FLOOR = 0.01
 
 Lesson = Callable[[], Tensor]
 """Adds to the adapter's gradient, and gives each rule's loss. It may be called again, after memory ran out."""
@@ -32,7 +35,25 @@ class Course:
         self._generator = torch.Generator().manual_seed(seed)
         # Adam ignores the loss's scale but clipping does not, so weights are kept as the shares that they are.
         heaviest = max(abs(rule.alpha) for rule in rules) or 1.0
-        self.alphas = torch.tensor([rule.alpha / heaviest for rule in rules], device=denoiser.model.device)
+        # The last weight, like the last loss of every lesson, is that of retention.
+        shares = [*(rule.alpha / heaviest for rule in rules), RETENTION[0]]
+        self.alphas = torch.tensor(shares, device=denoiser.model.device)
+        self.held: dict[str, float] = {}  # the prompts to retain, with their odds
+        self.eta_scale = 1.0  # of GEM's η, which falls while a closed hinge leaves its concept in view
+
+    def hold(self, moved: Mapping[str, float], damaged: Collection[str], is_gentle: bool) -> None:
+        """Take in a probe. Retention costs the edit something, so it weighs little until there is damage."""
+        odds = {prompt: min(distance, 0.5) ** 2 + FLOOR for prompt, distance in moved.items()}
+        share = sum(odds.values()) / max(1, len(damaged))  # half of all draws go to the damaged
+        self.held = {prompt: each + share * (prompt in damaged) for prompt, each in odds.items()}
+        least, most = RETENTION
+        self.alphas[-1] = (self.alphas[-1] * (2 if damaged else 0.7)).clamp(least if is_gentle else 1, most)
+
+    def retained(self) -> list[str]:
+        """A few of the held prompts."""
+        return (
+            [*dict.fromkeys(self._dice.choices([*self.held], [*self.held.values()], k=RETAINED))] if self.held else []
+        )
 
     def scene(self) -> Scene:
         return self._dice.choice(self.scenes)
@@ -45,12 +66,20 @@ class Course:
         return int(torch.randint(trajectory.length, (), generator=self._generator)) + 1
 
     def state(self) -> State:
-        return {"dice": self._dice.getstate(), "generator": self._generator.get_state()}
+        return {
+            "dice": self._dice.getstate(),
+            "generator": self._generator.get_state(),
+            "held": self.held,
+            "eta_scale": self.eta_scale,
+            "alphas": self.alphas,
+        }
 
     def restore(self, state: State) -> None:
         version, numbers, spare = state["dice"]
         self._dice.setstate((version, tuple(numbers), spare))
         self._generator.set_state(state["generator"])
+        self.held, self.eta_scale = state.get("held", self.held), state.get("eta_scale", 1.0)
+        self.alphas = state.get("alphas", self.alphas)
 
 
 class Lane(ABC):

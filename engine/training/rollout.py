@@ -25,18 +25,20 @@ class Rollout(Lane):
         self._terms = [self._stage(index, scene) for index in range(len(course.rules))]
         # For each rule with a {random_prompt}, the scene that now fills it.
         self._fills = {i: scene for i, rule in enumerate(course.rules) if any(RANDOM_PROMPT in p for p in rule.prompts)}
-        contexts = list(dict.fromkeys(term.context for terms in self._terms for term in terms))
+        contexts = list(dict.fromkeys(term.context for terms in self._terms for term in terms)) or [""]
+        self._context, self._retained = contexts[0], course.retained()
         self.trajectory = Trajectory(course.denoiser.model, contexts, course.noise(len(contexts)))
         self.end = course.end_of(self.trajectory)
         self._compile()
 
     def refill(self, scene: Scene) -> None:
-        """Give {random_prompt} a new value, but where it is a context: that lasts as long as its trajectory."""
+        """Retain other prompts, and give {random_prompt} a new value, unless a trajectory runs under it."""
+        self._retained = self.course.retained()
         for index in self._fills:
             terms = self._stage(index, scene)
             if all(term.context in self.trajectory for term in terms):
                 self._terms[index], self._fills[index] = terms, scene
-        if self._fills:
+        if self._fills or self._retained:
             self._compile()
 
     def advance(self, frozen: Tensor) -> Exercise:
@@ -60,7 +62,9 @@ class Rollout(Lane):
         return [term for term in stage_rule(self.course.rules[index], scene) if type(term) in KINDS]
 
     def _compile(self) -> None:
-        self._objective = objective = Objective(self._terms, like=self.trajectory.latents)
+        # At another prompt's latents, which costs no trajectory. Where the noise is high, it is all the same.
+        pins = [Match(prompt, {prompt: 1}, self._context, 1 / len(self._retained)) for prompt in self._retained]
+        self._objective = objective = Objective([*self._terms, pins], like=self.trajectory.latents)
         self.frozen_rows = list(dict.fromkeys(objective.frozen_rows + self.trajectory.guidance_rows))
         places = {row: place for place, row in enumerate(self.frozen_rows)}
         self._guides = [places[row] for row in self.trajectory.guidance_rows]

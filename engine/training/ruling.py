@@ -1,19 +1,21 @@
 """The verdict on a finished fitting."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from engine.language import Op
 from engine.objective.prompts import content_words
 from engine.objective.terms import compile_rule
 from engine.training.fitting import Fitting
+from engine.training.preflight import edits_unknown_words
 from engine.training.stopping import PROBE_EVERY, Ending
 from engine.verdict.gauge import REACHED
-from engine.verdict.judge import MISSED, Judge
+from engine.verdict.judge import MISSED, VISIBLE, Judge
 from engine.verdict.probe import Measurement
-from engine.verdict.report import Report, Verdict, tidy
+from engine.verdict.report import Affected, Effect, Report, Verdict, quoted, tidy
 
 SOLO_TRIALS = 2  # each may cost as much as one rule's share of the run
 
@@ -30,11 +32,20 @@ class Ruling:
     def to_json(self) -> dict[str, Any]:
         report = self.report.to_json()
         figures = {"reached": tidy(self.reached), "damage": tidy(self.damage), "scores": self.scores}
-        findings = {key: report[key] for key in ("verdict", "notes", "points")} | {"axes": [*self.report.axes]}
+        findings = {key: report[key] for key in ("verdict", "notes", "points", "checked", "affected")} | {
+            "axes": [*self.report.axes]
+        }
         return findings | {"ending": self.ending, "kept_step": self.kept_step} | figures
 
 
-def judge(fitting: Fitting) -> Ruling:
+def find_affected(fitting: Fitting) -> list[Affected]:
+    """Of the adapter as it stands. Under a phrase that moves everything, no move is damage."""
+    search = fitting.search
+    moved = search.moved() if fitting.is_local else search.look(is_local=False)
+    return search.affected(moved, search.damaged(moved, is_thorough=True) if fitting.is_local else ())
+
+
+def judge(fitting: Fitting, affected: Sequence[Affected]) -> Ruling:
     """Trying a rule alone overwrites the adapter in memory, so save and draw first."""
     inspector, probe, trials = fitting.inspector, fitting.probe, count()
     outcome, reviews = inspector.measure(), inspector.reviews()
@@ -43,24 +54,39 @@ def judge(fitting: Fitting) -> Ruling:
     alarms = {breakdown(fitting): 1.0} if only_gamed or not fitting.is_sound else {}
     alarms.update(inspector.damage(outcome))
     alone = partial(_alone, fitting)
-    # GEM's adapter is not confined to the erased word, and its anchor is the first to suffer.
+    alarms.update(_left_behind(fitting, outcome))
+    damaged = {each.prompt: each.moved for each in affected if each.kind is Effect.DAMAGED}
     watch = [*fitting.recipe.watch, *(rule.anchor for rule in probe.rules if rule.anchor)]
-    court = Judge(probe, watch, outcome, content_words, lambda i: alone(i) if next(trials) < SOLO_TRIALS else None)
+    court = Judge(
+        probe, watch, outcome, content_words, lambda i: alone(i) if next(trials) < SOLO_TRIALS else None, damaged
+    )
     judgement, kept_step = court.decide(list(alarms)), fitting.stopper.kept_step
     scores = {probe.rules[index].a: [tidy(review.frozen), tidy(review.trained)] for index, review in reviews.items()}
     notes = [*judgement.notes, *(f'the score of "{p}" went from {a:.3f} to {b:.3f}' for p, (a, b) in scores.items())]
+    if judgement.verdict is Verdict.RIGHT and edits_unknown_words(fitting.recipe):
+        judgement = replace(judgement, verdict=Verdict.NEEDS_HELP)
+    if named := [p for p in judgement.strays if p in fitting.recipe.watch and fitting.search.relations.mentioned(p)]:
+        notes.append(f"{quoted(named[0])} is watched, but names what is edited: if it should change, put it in follow")
+    if judgement.verdict is not Verdict.NO_OP:
+        notes.append(_searched(fitting, damaged))
     if kept_step != fitting.steps:
         notes.append(f"the adapter is that of step {kept_step}, as later ones were worse")
     left = [share for rule, share in zip(probe.rules, outcome.remaining, strict=True) if share and not rule.assists]
     return Ruling(
         Report(
-            fitting.recipe.model.id, judgement.verdict, notes, outcome.points, probe.axes, trouble=judgement.trouble
+            fitting.recipe.model.id,
+            judgement.verdict,
+            notes,
+            outcome.points,
+            probe.axes,
+            checked=fitting.search.checked,
+            affected=_with_strays(affected, {prompt: court.moved(prompt) for prompt in judgement.strays}),
+            trouble=judgement.trouble,
         ),
         fitting.ending,
         kept_step,
         reached=0.0 if judgement.verdict is Verdict.NO_OP else max(0.0, 1 - max(left, default=0.0)),
-        damage=sum(alarms.values())
-        + max((outcome.points[p].moved for p in (*court.pinned, *court.bystanders)), default=0.0),
+        damage=sum(alarms.values()) + max((court.moved(p) for p in (*court.pinned, *court.bystanders)), default=0.0),
         scores=scores,
     )
 
@@ -78,12 +104,28 @@ def breakdown(fitting: Fitting) -> str:
     return f"unrelated prompts broke down by step {fitting.steps} under {', '.join(suspects[:4])}: {advice}"
 
 
+def _left_behind(fitting: Fitting, outcome: Measurement) -> Iterator[tuple[str, float]]:
+    """A note for each prompt that should have followed the edit, and did not."""
+    for prompt, edited in fitting.search.relations.followed.items():
+        if (moved := outcome.points[prompt].moved) < min(VISIBLE, outcome.points[edited].moved / 2):
+            yield f"{quoted(prompt)} should follow, but moved only {moved:.2f}: give it a rule of its own", 0.0
+
+
+def _searched(fitting: Fitting, damaged: Collection[str]) -> str:
+    search = fitting.search
+    found = f"{len(damaged) or 'none'} damaged" if fitting.is_local else "this phrase is meant to move them all"
+    return f"{search.checked:,} prompts searched, and {len(search.relations)} of them measured: {found}"
+
+
+def _with_strays(affected: Sequence[Affected], strays: Mapping[str, float]) -> list[Affected]:
+    """Whatever the verdict holds against the phrase is damage."""
+    damaged = [Affected(prompt, moved, Effect.DAMAGED) for prompt, moved in strays.items()]
+    return [*damaged, *(each for each in affected if each.prompt not in strays)]
+
+
 def _alone(fitting: Fitting, index: int) -> Measurement:
     """Train one rule by itself, for no longer than the run took."""
-    fitting.denoiser.adapter.reset()
-    trainer = fitting.new_trainer([fitting.rules[index]])
-    for step in range(fitting.steps):
-        trainer.step()
+    for step, _ in enumerate(islice(fitting.train_alone(fitting.rules[index]), fitting.steps)):
         if step % PROBE_EVERY == 0 and (fitting.inspector.measure().remaining[index] or 0) <= REACHED:
             break
     return fitting.inspector.measure()

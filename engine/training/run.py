@@ -21,10 +21,10 @@ from engine.training.fitting import Fitting
 from engine.training.folder import CHECKPOINT, LORA, RECIPE, Event
 from engine.training.pacing import Paced
 from engine.training.preflight import vocabulary_warning
-from engine.training.ruling import breakdown, judge
+from engine.training.ruling import breakdown, find_affected, judge
 from engine.verdict.report import quoted
 
-TINY = 1 << 15  # numbers in a layer's output for one row; below this, threads only wait for one another
+TINY, TINY_ENCODER = 1 << 15, 10**7  # numbers in a layer's output for one row, and weights that encode a prompt
 
 
 def run(model: Model, recipe: Recipe, folder: Path, emit: Callable[[Event], None]) -> None:
@@ -43,10 +43,13 @@ def run(model: Model, recipe: Recipe, folder: Path, emit: Callable[[Event], None
                 raise InputError(f"{path} was changed since the run stopped: put it back, or train a new job")
     save_recipe(recipe, folder / RECIPE)
     # Sums come out in an order that depends on the threads, so a run keeps their number to its end.
-    threads = earlier["threads"] if earlier else 1 if model.tokens * model.width < TINY else torch.get_num_threads()
-    with _threads(threads), closing(Fitting(model, recipe)) as fitting:
+    threads = earlier["threads"] if earlier else 1 if _is_tiny(model) else torch.get_num_threads()
+
+    def on_indexed(prompts: int, total: int) -> None:
+        emit({"event": "phase", "phase": "indexing", "prompts": prompts, "total": total})
+
+    with _threads(threads), closing(Fitting(model, recipe, earlier and earlier["fitting"], on_indexed)) as fitting:
         if earlier:
-            fitting.restore(earlier["fitting"])
             started = time.perf_counter() - earlier["seconds"]
         Run(fitting, folder, emit, started).finish()
 
@@ -70,10 +73,11 @@ class Run:
         if fitting.is_lost:
             raise RunError(breakdown(fitting))
         self._emit({"event": "phase", "phase": "drawing"})
-        for event in self._showing.finale():
+        affected = find_affected(fitting)
+        for event in self._showing.finale([each.prompt for each in affected]):
             self._emit(event)
         self._emit({"event": "phase", "phase": "judging"})
-        findings = judge(fitting).to_json()
+        findings = judge(fitting, affected).to_json()
         cut = fitting.denoiser.model.truncated(fitting.probe.prompts)
         cut_notes = [f"the text encoder reads only the start of {quoted(prompt)}" for prompt in cut]
         findings["notes"] += filter(None, [*cut_notes, *self._showing.troubles.values(), vocabulary_warning(recipe)])
@@ -116,6 +120,11 @@ class Run:
         if recipe.train.steps:
             write_lora(self._folder / LORA, self._fitting.lora(), recipe_text(recipe))
         return recipe
+
+
+def _is_tiny(model: Model) -> bool:
+    """Whether a second thread would only wait for the first."""
+    return model.tokens * model.width < TINY and sum(map(torch.numel, model.text_weights())) < TINY_ENCODER
 
 
 def _same_recipe(recipe: Recipe, earlier: State, folder: Path) -> Recipe:

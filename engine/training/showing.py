@@ -1,7 +1,7 @@
 """What a run shows of itself: arrows and pictures as it goes, and the grid at its end. None of it can end the run."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from engine.training.pictures import MOST_PROMPTS, SEEDS, Rows, draw, grid, pair
 
 PREVIEW_EVERY = 1.0  # seconds, or more where a preview is slow
 PREVIEW_PROMPTS, PREVIEW_STEPS = 3, 10
+WORST = 3
 
 
 class Showing:
@@ -35,7 +36,10 @@ class Showing:
                 events.append(self._preview(self._frozen_sketch, self._sketch(self._denoiser.trained)))
         return events
 
-    def finale(self) -> list[Event]:
+    def finale(self, affected: Sequence[str]) -> list[Event]:
+        """The worst of the `affected` prompts have a place in the grid, however many the phrase names."""
+        worst = [prompt for prompt in affected if prompt not in self._prompts[: MOST_PROMPTS - WORST]][:WORST]
+        self._prompts = list(dict.fromkeys([*self._prompts[: MOST_PROMPTS - len(worst)], *worst]))
         model, seed = self._denoiser.model, self._fitting.recipe.train.seed
         with self._harmless(GRID):
             frozen, trained = (

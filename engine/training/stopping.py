@@ -49,7 +49,7 @@ class Stopper:
     def observe(self, step: int, progress: Progress, strangeness: float) -> Ending | None:
         """Take in a probe. Afterwards `kept_step` is `step` if its adapter is the one to keep."""
         self._next_probe = max(PROBE_EVERY, step + max(PROBE_EVERY, step // 4) * (step > 1))
-        worst, left = max([*progress.wanted, progress.slip]), progress.left
+        worst, left = max([*progress.wanted, progress.slip, progress.damage]), progress.left
         self.throttle = min(max(2 * worst, 0.1), OPEN_THROTTLE if progress.is_open else 1.0)
         # What is left shrinks about geometrically, so its logarithm keeps pace with time.
         self._share_done = max(self._share_done, min(0.95, math.log(max(worst, REACHED)) / math.log(REACHED)))
@@ -68,7 +68,7 @@ class Stopper:
             return Ending.WRECKED
         if self._exact:
             return Ending.ASKED if step == self._exact else None
-        if is_reached and step >= PROBE_EVERY:  # the jump reads only text, so let some real losses have their say
+        if is_reached:
             return Ending.REACHED
         if self.steps_since_gain(step) >= max(PATIENCE, self._gain_step / 2):
             return Ending.STALLED

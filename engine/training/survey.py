@@ -17,7 +17,8 @@ from engine.models.base import Model
 from engine.objective.prompts import load_pool, words_in
 from engine.objective.terms import Row
 from engine.sampling.denoiser import Denoiser, Query
-from engine.training.jump import Jump, read_streams
+from engine.sampling.text_statistics import text_statistics
+from engine.training.closed_form import ClosedFormEdit, Findings
 
 GRADIENT_DIMENSIONS = 2048
 
@@ -26,6 +27,7 @@ class Survey:
     """All prompts are measured at the same few latents, along ∅'s trajectory."""
 
     def __init__(self, model: Model) -> None:
+        self._statistics = text_statistics(model)
         self._denoiser = Denoiser(model, Adapter(model, rank=8, seed=0))
         self._latents = FixedLatents(self._denoiser, seed=0)
         self._origin = self._latents.frozen([Row("", "")])[0]
@@ -36,7 +38,7 @@ class Survey:
         queries = self._latents.queries([Row(prompt, "")])
         velocities = self._denoiser.fitting(lambda: self._backpropagate(queries)).flatten(1)
         directions = velocities - self._origin if prompt else torch.zeros_like(velocities)
-        streams = read_streams(self._denoiser, [prompt])[prompt]
+        streams = self._denoiser.text.streams([prompt])[prompt]
         tokens = torch.cat([stream.vectors for stream in streams if stream.readers == self._readers])
         return Measurement(
             torch.stack([_sketch(direction, DIMENSIONS) for direction in directions]),
@@ -53,10 +55,10 @@ class Survey:
     def _reader(self, prompt: str, tokens: Tensor) -> Tensor:
         """Rows whose products with a token are as long as the change that replacing `prompt` would make to it."""
         is_word = words_in(prompt) == [prompt]
-        jump = Jump.solve(self._denoiser, [Rule(Op.WRITE, prompt, "the")], self._pool) if is_word else None
-        if not jump or self._readers not in jump.maps:
+        edit = ClosedFormEdit(self._denoiser, self._statistics, [Rule(Op.WRITE, prompt or " ", "the")], self._pool)
+        if not is_word or self._readers not in (maps := edit.solve(Findings())):
             return tokens.new_zeros(0, tokens.shape[1])
-        read, write = jump.maps[self._readers]
+        read, write = maps[self._readers]
         return torch.mul(read, write.norm(dim=1, keepdim=True)).cpu().contiguous()
 
     def _backpropagate(self, queries: list[Query]) -> Tensor:

@@ -1,7 +1,7 @@
 """The training step: a lesson from each kind of term that the phrase has, and one update."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,19 +9,20 @@ import torch
 from torch import Tensor
 
 from engine.language import Rule
-from engine.objective.locality import is_gem, is_local
+from engine.objective.locality import overshot
 from engine.objective.loss import Score
 from engine.objective.staging import deal_scenes, stage_rule
 from engine.objective.terms import Hinge, compile_rule
 from engine.sampling.denoiser import Denoiser
 from engine.training import painting, rollout
 from engine.training.checkpoint import State
-from engine.training.jump import Jump
 from engine.training.lanes import Course, Lanes, Lesson
 from engine.training.window import window_lesson
 
 
 class Trainer:
+    """`held` are the prompts of the retention loss, with how far each has moved."""
+
     def __init__(
         self,
         denoiser: Denoiser,
@@ -30,12 +31,15 @@ class Trainer:
         lr: float,
         seed: int,
         score: Score | None = None,
+        held: Mapping[str, float] | None = None,
     ) -> None:
-        self._denoiser, self._rules, dice = denoiser, rules, random.Random(seed)
-        self._course = course = Course(denoiser, rules, deal_scenes(pool, dice), dice, seed)
+        self._rules = rules = [overshot(rule) for rule in rules]
+        self._denoiser, dice = denoiser, random.Random(seed)
+        self.course = course = Course(denoiser, rules, deal_scenes(pool, dice), dice, seed)
+        course.held = dict(held or {})
         kinds = {type(term) for rule in rules for term in compile_rule(rule)}
         self._lanes: list[Lanes[Any]] = []
-        if kinds.intersection(rollout.KINDS):
+        if held or kinds.intersection(rollout.KINDS):
             self._lanes.append(Lanes(course, rollout.Rollout, rollout.teach))
         for lane in (painting.Copy, painting.Freehand):
             if lane.kind in kinds:
@@ -43,22 +47,21 @@ class Trainer:
         self._teachers: list[Callable[[], Lesson]] = [lanes.lesson for lanes in self._lanes]
         if Hinge in kinds:
             self._teachers.append(partial(window_lesson, course))
-
-        self._jump = None if is_gem(rules) else Jump.solve(denoiser, rules, pool)
-        self.jumps = self._jump is not None
-        self.focus: Tensor | None = None  # while set, only these weights train, and other prompts cannot be reached
+        self.mask: Tensor | None = (
+            None  # while set, only these weights train, and other prompts are all but out of reach
+        )
         self._optimizer = torch.optim.Adam([denoiser.adapter.flat], lr, fused=True)
 
     def prompts(self) -> Iterator[str]:
-        """Every prompt that a step may ask for."""
-        for scene in self._course.scenes:
+        """Every prompt that a step may ask for, but for those that are held."""
+        for scene in self.course.scenes:
             for term in (term for rule in self._rules for term in stage_rule(rule, scene)):
                 yield from (term.prompt, *term.target, *self._denoiser.model.guidance_prompts(term.context))
 
     def set_rate(self, lr: float) -> None:
         self._optimizer.param_groups[0]["lr"] = lr
 
-    def step(self) -> Tensor:
+    def step(self, update: bool = True) -> Tensor:
         """Gives each rule's loss before its weight."""
         adapter, lessons = self._denoiser.adapter, [teacher() for teacher in self._teachers]
 
@@ -67,30 +70,28 @@ class Trainer:
             return torch.stack([lesson() for lesson in lessons]).sum(0)
 
         losses = self._denoiser.fitting(learn)
-        if self._jump:
-            written, self._jump = self._jump.apply(self._denoiser), None
-            self.focus = written.bool() if is_local(self._rules) else None
-        else:
-            if self.focus is not None:
-                adapter.gradient.mul_(self.focus)
+        if update:
+            if self.mask is not None:
+                adapter.gradient.mul_(self.mask)
             torch.nn.utils.clip_grad_norm_(adapter.flat, 1.0)
             self._optimizer.step()
-        return losses
+        return losses[:-1]
 
     def state(self) -> State:
         """After at least one step."""
         return {
-            "course": self._course.state(),
+            "course": self.course.state(),
             "lanes": [lanes.state() for lanes in self._lanes],
-            "focus": self.focus,
+            "focus": self.mask,
             "moments": dict(self._optimizer.state[self._denoiser.adapter.flat]),
             "rate": self._optimizer.param_groups[0]["lr"],
         }
 
     def restore(self, state: State) -> None:
-        for lanes, states in zip(self._lanes, state["lanes"], strict=True):
+        # From the end: a checkpoint from before retention may lack the rollouts, which then start afresh.
+        for lanes, states in zip(self._lanes[::-1], state["lanes"][::-1], strict=False):
             lanes.restore(states)
-        self._course.restore(state["course"])
-        self._jump, self.focus = None, state["focus"]
+        self.course.restore(state["course"])
+        self.mask = state["focus"]
         self._optimizer.state[self._denoiser.adapter.flat] = state["moments"]
         self.set_rate(state["rate"])

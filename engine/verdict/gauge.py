@@ -8,6 +8,7 @@ from statistics import fmean
 from torch import Tensor
 
 from engine.language import Op, Rule
+from engine.objective.locality import leading
 from engine.objective.loss import Objective
 from engine.objective.terms import Angle, Match, Row, Term
 
@@ -16,6 +17,7 @@ Velocities = Callable[[Sequence[Row]], Tensor]
 
 REACHED = 0.3  # the share of its way that a rule may have left when a run ends
 HELD = 0.25  # and how far a pin may have slipped
+STRICTEST = 5.0  # times that guidance magnifies what is left of an erased concept
 
 # A rule that starts this near its target is scored as if it had this far to go, so that noise is not a miss.
 LEAST_GAP = 0.1
@@ -31,10 +33,12 @@ class Progress:
     left: float  # all of this as one number, by which to rank two adapters
     worst_match: float = 0.0  # the most that is left to a pin, or to a rule other than `%`
     is_open: bool = False  # a reward has no target, and goes on for as long as it gains
+    damage: float = 0.0  # how far the worst damaged prompt has moved, in units
 
     @property
     def is_reached(self) -> bool:
-        return not self.is_open and all(share <= REACHED for share in self.wanted) and self.slip <= HELD
+        is_held = self.slip <= HELD and not self.damage
+        return is_held and not self.is_open and all(share <= REACHED for share in self.wanted)
 
 
 class Gauge:
@@ -44,6 +48,7 @@ class Gauge:
         self, rules: Sequence[Rule], terms: Sequence[Sequence[Term]], frozen: Velocities, unit: float, guidance: float
     ) -> None:
         self._rules, self._unit, self._guidance = rules, unit, guidance
+        self._is_adrift = any(rule.op is Op.EXAGGERATE and rule.alpha > 0 for rule in rules)
         self.objective = objective = Objective(terms, like=frozen([Row("", "")]))
         self._frozen = frozen(objective.frozen_rows)
         self._start = self._distances(frozen(objective.trained_rows))
@@ -52,6 +57,13 @@ class Gauge:
         self._frozen_origins = frozen(self._origins)
         self._targets = objective.targets(self._frozen)
         self._ways = self._targets - frozen(self._subjects)
+        # An erase is measured along its concept as typed, as a wording may add a sense of its own.
+        owned = list(zip(objective.owners, objective.terms, strict=True))
+        self._erased, concepts = frozen(
+            [Row(leading(term.target) if rules[owner].op is Op.ERASE else "", term.context) for owner, term in owned]
+            + [Row(rules[owner].a if rules[owner].op is Op.ERASE else "", term.context) for owner, term in owned]
+        ).chunk(2)
+        self._concepts = concepts - self._frozen_origins
         longest_way = float(self._ways.square().mean((1, 2)).max().sqrt()) / unit
         self._longest_way = max(1.0, longest_way)
         is_open = any(rule.op is Op.REWARD for rule in rules) or not all(isinstance(t, Match) for t in objective.terms)
@@ -66,6 +78,7 @@ class Gauge:
         behind = self._along(self._targets - subjects, self._ways)
         unsampled = self._along(self._targets - origins.lerp(subjects, self._guidance), self.aims)
         repelled = self._along((self._guidance - 1) * (origins - self._frozen_origins), self.aims)
+        remnants, strictness = self._along(subjects - self._erased, self._concepts), min(self._guidance**2, STRICTEST)
 
         shares, slip, least_gap = defaultdict(list), 0.0, LEAST_GAP * self._unit
         for index, (owner, term) in enumerate(zip(objective.owners, objective.terms, strict=True)):
@@ -83,12 +96,21 @@ class Gauge:
             else:
                 # Later latents give away their context, which lets a model meet two rules that contradict each other.
                 share = max(now / max(start, least_gap), now_first / max(start_first, least_gap))
+                is_erase = rule.op is Op.ERASE and isinstance(term, Match)
+                if is_erase and (term.prompt != rule.a or self._is_adrift):
+                    share = 0.0  # what else a wording, or `++`, makes of the picture is not the erase's affair
+                elif term.prompt != rule.a:
+                    share = max(0.0, behind[index])
                 # Guidance pushes away from ∅, so a write is undone if ∅ has taken on still more of the new concept.
                 is_guided_write = rule.op in (Op.WRITE, Op.PIXEL) and rule.a
-                shares[owner].append(
-                    max(share, min(unsampled[index], repelled[index], 1)) if is_guided_write else share
-                )
-        left = {owner: abs(fmean(parts)) for owner, parts in shares.items()}
+                undone = min(unsampled[index], repelled[index], 1) if is_guided_write else 0
+                # And it makes much of whatever an erase leaves.
+                shares[owner].append(max(share, undone, min(1, remnants[index] * strictness) * is_erase))
+        # A root mean square, so that one wording that is missed is not made up for by the others.
+        left = {
+            owner: abs(fmean(each)) if self._rules[owner].op is Op.EXAGGERATE else fmean(s**2 for s in each) ** 0.5
+            for owner, each in shares.items()
+        }
         wanted = [share for owner, share in left.items() if not self._rules[owner].assists]
         worst_match = max((s for owner, s in left.items() if self._rules[owner].op is not Op.ORTHOGONAL), default=0.0)
         return Progress(

@@ -1,6 +1,6 @@
 """From measurements to a verdict, with the notes that give its reasons."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from engine.language import Op, Rule
@@ -28,6 +28,8 @@ class Judge:
 
     `features` gives what makes prompts related: their words, or a field's axes. `alone` trains one rule by itself,
     given its index, and measures that; it is asked only about rules that missed, and may decline with None.
+    `found` has the damaged prompts that a search of a real model found, and how far they moved. With it, no spelling
+    excuses a watched prompt.
     """
 
     def __init__(
@@ -37,7 +39,9 @@ class Judge:
         outcome: Measurement,
         features: Callable[[str], Set[object]],
         alone: Callable[[int], Measurement | None],
+        found: Mapping[str, float] | None = None,
     ) -> None:
+        self.found = found or {}
         self.outcome, self.features, self.alone = outcome, features, alone
         self.rules = rules = probe.rules
         self.typed = probe.typed_rules
@@ -48,16 +52,16 @@ class Judge:
         touched = {feature for prompt in self.trained for feature in features(prompt)}
         self.bystanders = [
             prompt
-            for prompt in dict.fromkeys([*watch, ""])
-            if prompt not in self.trained and prompt not in self.pinned and touched.isdisjoint(features(prompt))
+            for prompt in dict.fromkeys([*watch, "", *self.found])
+            if prompt not in self.trained and prompt not in self.pinned
+            if found is not None or touched.isdisjoint(features(prompt))
         ]
         self.all_may_move = any(
             rule.alpha > 0 and (rule.op is Op.EXAGGERATE or (rule.op is Op.WRITE and not rule.a)) for rule in rules
         )
-        left = {
-            index: share for index, share in enumerate(outcome.remaining) if _misses(share) and not rules[index].assists
-        }
-        self.missed = sorted(left, key=lambda index: -(left[index] or 0))
+        left = {index: share or 0 for index, share in enumerate(outcome.remaining) if not rules[index].assists}
+        missed = (index for index in left if _misses(left[index]) and not _is_past_concept(rules[index], left[index]))
+        self.missed = sorted(missed, key=lambda index: -left[index])
 
     def decide(self, alarms: Sequence[str] = ()) -> Judgement:
         """`alarms` are faults that the caller found by other means."""
@@ -68,19 +72,23 @@ class Judge:
         faults = [*_few(alarms), *_few(self._slips()), *_few(swelling), *([] if self.all_may_move else drift)]
         remarks = drift if self.all_may_move else list(self._kin())
         watched = self.pinned if self.all_may_move else [*self.pinned, *self.bystanders]
-        strays = sorted((prompt for prompt in watched if self._moved(prompt) > VISIBLE), key=self._moved, reverse=True)
-        trouble = sum(map(self._moved, strays)) + sum(self.outcome.remaining[index] or 0 for index in self.missed)
+        strays = sorted((prompt for prompt in watched if self._has_strayed(prompt)), key=self.moved, reverse=True)
+        trouble = sum(map(self.moved, strays)) + sum(self.outcome.remaining[index] or 0 for index in self.missed)
         trouble += len(alarms) + len(swelling)
         if not alarms and (rivals := self._rivals()):
             loser, *others = (f"`{rule}`" for rule in rivals)
             fight = f"{loser} reaches its target alone, but here it fights {_listed(others)}"
             return Judgement(Verdict.CONFLICT, [fight, *faults, *remarks], trouble, rivals, strays)
-        if faults := [*faults, *_few(map(self._shortfall, self.missed)), *_few(self._hollow_wins())]:
+        if faults := [*faults, *_few(map(self._shortfall, self.missed))]:
             return Judgement(Verdict.NEEDS_HELP, [*faults, *remarks], trouble, strays=strays)
         return Judgement(Verdict.RIGHT, [*_few(self._successes()), *remarks])
 
-    def _moved(self, prompt: str) -> float:
-        return self.outcome.points[prompt].moved
+    def moved(self, prompt: str) -> float:
+        point = self.outcome.points.get(prompt)
+        return max(point.moved if point else 0.0, self.found.get(prompt, 0.0))
+
+    def _has_strayed(self, prompt: str) -> bool:
+        return prompt in self.found or self.moved(prompt) > VISIBLE
 
     def _rivals(self) -> list[Rule]:
         """A rule that misses only in company, and then the rules that its own way would upset."""
@@ -115,29 +123,22 @@ class Judge:
         gap = "and ends further from it than it began" if left > 1.05 else f"with {left:.0%} of the way left"
         return f"`{self.typed[index]}` misses its target, {gap}"
 
-    def _hollow_wins(self) -> Iterator[str]:
-        """A large eta closes the hinge after the least step, in any direction."""
-        for index, (rule, typed) in enumerate(zip(self.rules, self.typed, strict=True)):
-            is_closed = rule.mode == "gem" and rule.alpha and index not in self.missed
-            if is_closed and rule.eta > 1 and (moved := self._moved(rule.a)) < VISIBLE:
-                yield f"`{typed}` closed its hinge, but {quoted(rule.a)} moved only {moved:.2f}: lower eta"
-
     def _slips(self) -> Iterator[str]:
         for prompt in self.pinned:
-            if self._moved(prompt) > VISIBLE:
-                yield f"{quoted(prompt)} is pinned but moved {self._moved(prompt):.2f}: give its pin more weight"
+            if self.moved(prompt) > VISIBLE:
+                yield f"{quoted(prompt)} is pinned but moved {self.moved(prompt):.2f}: give its pin more weight"
 
     def _drift(self) -> Iterator[str]:
-        drifted = sorted((p for p in self.bystanders if self._moved(p) > VISIBLE), key=self._moved, reverse=True)
+        drifted = sorted(filter(self._has_strayed, self.bystanders), key=self.moved, reverse=True)
         if drifted:
-            names = _listed([f"{quoted(prompt)} ({self._moved(prompt):.2f})" for prompt in drifted])
+            names = _listed([f"{quoted(prompt)} ({self.moved(prompt):.2f})" for prompt in drifted])
             yield f"{names} moved " + ("too, as `++` and `=b` move everything" if self.all_may_move else "unasked")
 
     def _kin(self) -> Iterator[str]:
         spoken_for = {*self.trained, *self.pinned, *self.bystanders}
-        kin = [p for p in dict.fromkeys(self.watch) if p not in spoken_for and self._moved(p) > VISIBLE]
+        kin = [p for p in dict.fromkeys(self.watch) if p not in spoken_for and self.moved(p) > VISIBLE]
         if kin:
-            names = _listed([f"{quoted(prompt)} ({self._moved(prompt):.2f})" for prompt in kin])
+            names = _listed([f"{quoted(prompt)} ({self.moved(prompt):.2f})" for prompt in kin])
             yield f"{names} went along, being related to a trained prompt"
 
     def _swelling(self) -> Iterator[str]:
@@ -154,19 +155,27 @@ class Judge:
 
     def _successes(self) -> Iterator[str]:
         pairs = zip(self.typed, self.outcome.remaining, strict=True)
-        movers = [rule for rule, remaining in pairs if remaining is not None and not rule.assists]
+        movers = [(rule, left) for rule, left in pairs if left is not None and not rule.assists]
         if len(movers) > 2:  # a note for each would crowd out those that matter
             yield f"all {len(movers)} rules that move something reached their targets"
         else:
-            for rule in movers:
+            for rule, left in movers:
                 reward = "won over its scorer" if rule.alpha > 0 else "lowered its score"
-                yield f"`{rule}` " + (reward if rule.op is Op.REWARD else "reached its target")
+                came = f"came {1 - left:.0%} of its way, which is past the concept itself"
+                yield f"`{rule}` " + (
+                    reward if rule.op is Op.REWARD else came if _misses(left) else "reached its target"
+                )
         if self.pinned:
             yield f"{_listed([quoted(prompt) for prompt in self.pinned])} held"
 
 
 def _misses(remaining: float | None) -> bool:
     return remaining is not None and remaining > MISSED
+
+
+def _is_past_concept(rule: Rule, remaining: float) -> bool:
+    """`++` asks for several times its concept. Pictures show it once they have had the whole of it."""
+    return rule.op is Op.EXAGGERATE and (1 - remaining) * min(rule.guidance, 3) >= 1
 
 
 def _few(notes: Iterable[str]) -> list[str]:

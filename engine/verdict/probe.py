@@ -25,8 +25,8 @@ class Measurement:
 class Probe:
     """Holds the frozen side of a phrase, to compare trained sides with. Distances are in `unit`s.
 
-    `hosts` are the unrelated prompts on which `++` is measured, and `landmarks` give the unit where the phrase names
-    no concept that the model sees. `plane` fixes the plot's two axes; without it they follow the named concepts,
+    `hosts` are the unrelated prompts on which `++` is measured, `templates` are further wordings for the other
+    rules, and `landmarks` give the unit where the phrase names no concept that the model sees. `plane` fixes the plot's two axes; without it they follow the named concepts,
     those in `axes` first.
     """
 
@@ -38,6 +38,7 @@ class Probe:
         *,
         landmarks: Sequence[str],
         hosts: Sequence[str] = (),
+        templates: Sequence[str] = (),
         guidance: float = 1.0,
         plane: Tensor | None = None,
         axes: Sequence[str] = (),
@@ -59,7 +60,7 @@ class Probe:
         else:
             self._plane, self.axes = plane, (axes[0], axes[1])
 
-        self.gauge = Gauge(rules, [probe_terms(rule, hosts) for rule in rules], frozen, self.unit, guidance)
+        self.gauge = Gauge(rules, [probe_terms(rule, hosts, templates) for rule in rules], frozen, self.unit, guidance)
         self._asked = {rule.a: math.inf for rule in rules if rule.op is Op.REWARD}
         for term, aim in zip(
             self.gauge.objective.terms, (rms(self.gauge.aims[:, 0]) / self.unit).tolist(), strict=True

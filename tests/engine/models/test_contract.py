@@ -19,9 +19,10 @@ from engine.lora.files import write_lora
 from engine.models.loading import choose_device, load_model
 from engine.preview.check import check
 from engine.sampling.denoiser import Denoiser, Query
+from engine.sampling.text_statistics import text_statistics
 from engine.sampling.trajectory import Trajectory
 from engine.scorers.scorer import Scorer
-from engine.training.jump import Jump
+from engine.training.closed_form import ClosedFormEdit, Findings
 from engine.training.run import run
 from engine.training.survey import Survey
 from engine.training.trainer import Trainer
@@ -127,6 +128,10 @@ def test_the_exported_file_gives_the_stock_pipeline_our_trained_model(tiny, name
     assert (trained[0] - frozen[0]).abs().max() > 0.05
 
 
+def closed_form(denoiser, phrase):
+    return ClosedFormEdit(denoiser, text_statistics(denoiser.model), parse_phrase(phrase), POOL).apply(Findings())
+
+
 def train(denoiser, phrase, steps, scorer=None):
     """The loss on the batches of so many steps, before they are taken and after."""
     flat = denoiser.adapter.flat
@@ -145,10 +150,10 @@ def train(denoiser, phrase, steps, scorer=None):
 
 @pytest.mark.parametrize("phrase", ["red=blue", "=green", "red++", "red--", "red~blue", "red%blue", "red#red"])
 @every_family
-def test_every_velocity_operator_lowers_its_loss(tiny, name, phrase, monkeypatch):
-    if "%" not in phrase:  # gradients must do it alone, but for `%`, which needs the hold that the jump gives it
-        monkeypatch.setattr(Jump, "solve", lambda *_: None)
+def test_every_velocity_operator_lowers_its_loss(tiny, name, phrase):
     denoiser = tiny.denoiser(name)
+    if "%" in phrase:  # gradients must do it alone, but `%` needs the hold that the closed-form edit gives it
+        closed_form(denoiser, phrase)
     if "#" in phrase:  # a pin has no loss until something else has moved its prompt
         stirred(denoiser)
     before, after = train(denoiser, phrase, steps=3)
@@ -158,7 +163,6 @@ def test_every_velocity_operator_lowers_its_loss(tiny, name, phrase, monkeypatch
 @pytest.mark.parametrize("phrase", ["red^blue", ";red", "red--:mode=gem"])
 @every_family
 def test_pixels_rewards_and_gem_lower_their_losses(tiny, name, phrase, monkeypatch):
-    monkeypatch.setattr(Jump, "solve", lambda *_: None)
     monkeypatch.setattr("engine.objective.terms.PIXEL_ANCHOR", 0)  # it starts at no loss, and so can only rise
     denoiser = tiny.denoiser(name, is_gem="gem" in phrase)
     before, after = train(denoiser, phrase, 3, Scorer("pocket", denoiser.model.device) if ";" in phrase else None)
@@ -166,9 +170,9 @@ def test_pixels_rewards_and_gem_lower_their_losses(tiny, name, phrase, monkeypat
 
 
 @every_family
-def test_the_jump_alone_does_most_of_a_write_and_spares_other_words(tiny, name):
+def test_the_closed_form_edit_alone_does_most_of_a_write_and_spares_other_words(tiny, name):
     denoiser = tiny.denoiser(name)
-    Jump.solve(denoiser, parse_phrase("red=blue"), POOL).apply(denoiser)
+    closed_form(denoiser, "red=blue")
     latent = denoiser.model.noise(1, seeded(0))[0]
 
     def gap(trained, frozen):

@@ -17,7 +17,7 @@ from engine.objective.prompts import load_pool
 from engine.recipe import as_recipe, load_recipe
 from engine.scorers.catalog import POCKET_FOLDER
 from engine.scorers.scorer import Scorer
-from engine.training.jump import Jump
+from engine.training.closed_form import ClosedFormEdit
 from engine.training.trainer import Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore:the pocket model does not know")
@@ -31,8 +31,8 @@ def trainer_for(denoiser, phrase):
     return Trainer(denoiser, parse_phrase(phrase), load_pool(), 3e-3, 0, Scorer("pocket", torch.device("cpu")))
 
 
-def test_the_loss_on_pixels_makes_the_edit_without_the_jump(monkeypatch, painter):
-    monkeypatch.setattr(Jump, "solve", lambda *_: None)
+def test_the_loss_on_pixels_makes_the_edit_without_the_closed_form(monkeypatch, painter):
+    monkeypatch.setattr(ClosedFormEdit, "is_empty", True)
     trained = painter(train("red^blue", steps=80))
     assert count(trained("red"), "blue") >= 8
     assert count(trained("blue"), "blue") == 10
@@ -84,7 +84,7 @@ def test_gem_learns_from_the_early_latents_of_one_trajectory(make_denoiser, monk
 
 def test_gem_has_its_own_adapter():
     weights = load_file(Path(train("red--:mode=gem|#", steps=1)["folder"], "lora.safetensors"))
-    assert {key.split(".")[-3] for key in weights} == {"to_q", "to_k"}
+    assert {key.split(".")[-3] for key in weights} == {"to_q", "to_k", "to_v"}
     assert {min(weight.shape) for weight in weights.values()} == {16}
 
 

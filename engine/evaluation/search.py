@@ -1,0 +1,173 @@
+"""The search for prompts that an edit moves and should not.
+
+The text statistics rank thousands of prompts. The likeliest suspects are put to the model: the frozen one tells which
+of them mean what was edited, and the trained one how far the others moved. Those that moved most are then drawn.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
+from statistics import fmean
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from engine.evaluation.adherence import Pictures
+from engine.evaluation.probes import FixedLatents
+from engine.evaluation.relations import Relation, Relations
+from engine.evaluation.suspects import Suspects
+from engine.language import Rule
+from engine.objective.locality import edited_prompts
+from engine.objective.prompts import content_words, is_name
+from engine.recipe import Recipe
+from engine.sampling.denoiser import Denoiser
+from engine.sampling.text_statistics import TextStatistics
+from engine.verdict.judge import VISIBLE
+from engine.verdict.probe import rms
+from engine.verdict.report import Affected, Effect
+
+SUSPECTS, MOST_SUSPECTS = 8, 96  # from one ranking: the first number, and two more for each edited prompt
+VARIED = 32  # further suspects, once weights that every prompt passes through are trained
+DRAWN, MOST_DRAWN = 4, 16  # prompts at a time, and at one look, beside one for each edited prompt
+MOST_LISTED = 24  # of each kind
+
+NOTABLE = 0.2  # a smaller move is not reported
+UNHARMED = 0.35  # pictures were not seen to suffer from a smaller move
+IN_SCOPE = 0.12  # how far part of a scoped name may move, in lengths of the edit
+LOST = 0.45  # the share of its adherence, or of an edited prompt's if that is more, whose loss is damage
+PARTLY = 0.35  # a picture shows an edited concept if it adheres to that this share as well as to its own prompt
+RIVALS = 2  # edited concepts that are looked for in it
+# A prompt with this cosine to an edited one is drawn partly as that. As their tokens grow alike, it is held less firmly.
+LEANING, FIRMNESS_FADE = 0.3, (0.65, 0.9)
+
+
+class Drawn(NamedTuple):
+    """For each of a prompt's frozen pictures."""
+
+    adherence: Tensor
+    shows_edited: Tensor
+
+
+class DamageSearch:
+    def __init__(
+        self,
+        denoiser: Denoiser,
+        latents: FixedLatents,
+        statistics: TextStatistics,
+        rules: Sequence[Rule],
+        recipe: Recipe,
+    ) -> None:
+        self._denoiser, self._statistics, self._seed = denoiser, statistics, recipe.train.seed
+        edited = edited_prompts(rules)
+        self._suspects, self._count = Suspects(denoiser, statistics, edited), SUSPECTS + 2 * len(edited)
+        alike = (p for p in self._suspects.alike() if not any(content_words(e) <= content_words(p) for e in edited))
+        suspects = [*islice(self._suspects.spelt_alike(), MOST_SUSPECTS), *self._first(alike)]
+        self.relations = Relations(denoiser, latents, rules, recipe, suspects)
+        self._drawn: dict[str, Drawn] = {}
+        self._firmness: dict[str, float] = {}
+        # A number's last bits depend on its company in a batch, so a resumed run repeats these.
+        self.examined: list[list[str]] = []
+        self.drawn: list[list[str]] = []
+
+    @property
+    def checked(self) -> int:
+        return len({*self._statistics.prompts, *self.relations.frozen})
+
+    def look(self, is_local: bool = True) -> dict[str, float]:
+        """Examine more suspects, and give `moved`. Unless the adapter `is_local` to some tokens, any may suffer."""
+        relations = self.relations
+        # One that names an edited prompt is not worth a place, bar the few that are spelt alike.
+        fresh = (p for p in self._suspects.most_changed() if p not in relations.frozen and not relations.mentioned(p))
+        self.examine([*self._first(fresh), *(() if is_local else islice(self._suspects.varied(), VARIED))])
+        return self.moved()
+
+    def examine(self, suspects: Sequence[str]) -> None:
+        if new := [prompt for prompt in dict.fromkeys(suspects) if prompt not in self.relations.frozen]:
+            self.examined.append(new)
+            self.relations.add(new)
+
+    def moved(self) -> dict[str, float]:
+        """How far each examined prompt has moved, worst first: in lengths of a named concept's direction, or its own."""
+        relations = self.relations
+        if not (prompts := list(relations)):
+            return {}
+        before = relations.directions(prompts)
+        changes = relations.at_noise(self._denoiser.trained, prompts) - relations.frozen[""] - before
+        distances = (rms(changes) / rms(before).clamp(min=relations.unit)).tolist()
+        return dict(sorted(zip(prompts, distances, strict=True), key=lambda pair: -pair[1]))
+
+    def held(self) -> dict[str, float]:
+        """The bystanders, each with how firmly to hold it, from 0 to 1."""
+        relations, (start, end) = self.relations, FIRMNESS_FADE
+        for prompt in relations.keys() - self._firmness.keys():
+            is_leaning = relations.edited and any(
+                relations.cosine(prompt, e) > LEANING for e in relations.alike(prompt)[:1]
+            )
+            likeness = self._suspects.likeness(prompt) if is_leaning and prompt not in relations.kept else 0
+            self._firmness[prompt] = min(1, max(0, end - likeness) / (end - start)) ** 2
+        return {prompt: self._firmness[prompt] for prompt in relations if relations[prompt] is Relation.BYSTANDER}
+
+    def damaged(self, moved: Mapping[str, float], is_thorough: bool = False) -> dict[str, float]:
+        """The bystanders whose pictures no longer follow them. Unless it `is_thorough`, the first few are enough.
+
+        A prompt that the model can hardly draw anyway moves easily, and has little to lose. One that the user asked
+        to keep needs no such proof.
+        """
+        relations = self.relations
+        limits = dict.fromkeys(relations.kept, VISIBLE)
+        for name, parts in relations.scoped.items():
+            limits |= dict.fromkeys(parts, IN_SCOPE * relations.lengths[name] / relations.unit)
+        found = [prompt for prompt, most in limits.items() if moved[prompt] > most]
+        stirred = (prompt for prompt in moved if moved[prompt] > UNHARMED and relations[prompt] is Relation.BYSTANDER)
+        queue, most = sorted(stirred, key=is_name, reverse=True), MOST_DRAWN + len(relations.edited)
+        for start in range(0, min(len(queue), most), DRAWN):
+            if is_thorough or not found:
+                found += self._spoilt(queue[start : start + DRAWN])
+        found = found or [prompt for prompt in queue[most:] if moved[prompt] > VISIBLE and is_name(prompt)]
+        return {prompt: moved[prompt] for prompt in found}
+
+    def affected(self, moved: Mapping[str, float], damaged: Collection[str]) -> list[Affected]:
+        """Worst first."""
+
+        def effect(prompt: str) -> Effect:
+            if prompt in damaged:
+                return Effect.DAMAGED
+            was_drawn_as_edited = prompt in self._drawn and self._drawn[prompt].shows_edited.float().mean() > 0.5
+            follows = self.relations[prompt] is not Relation.BYSTANDER or was_drawn_as_edited
+            return Effect.FOLLOWS if follows and prompt not in self.relations.kept else Effect.CHANGED
+
+        found = [
+            Affected(p, distance, effect(p)) for p, distance in moved.items() if distance > NOTABLE or p in damaged
+        ]
+        return [each for kind in Effect for each in islice((each for each in found if each.kind is kind), MOST_LISTED)]
+
+    def draw_frozen(self, prompts: list[str]) -> None:
+        self.drawn.append(prompts)
+        pictures = Pictures(self._denoiser, self._denoiser.frozen, prompts, self._seed)
+        own = pictures.adherence(prompts)
+        shows = torch.zeros_like(own, dtype=torch.bool)
+        for concepts in zip(*(self.relations.alike(prompt)[:RIVALS] for prompt in prompts), strict=True):
+            shows |= pictures.adherence(concepts) > PARTLY * own
+        self._drawn.update(zip(prompts, map(Drawn, own, shows), strict=True))
+
+    def _spoilt(self, prompts: Sequence[str]) -> list[str]:
+        """A picture that showed an edited concept is meant to change, and does not count."""
+        edited = self.relations.edited[:DRAWN]
+        if new := [prompt for prompt in (*edited, *prompts) if prompt not in self._drawn]:
+            self.draw_frozen(new)
+        usual, stakes = fmean(float(self._drawn[prompt].adherence.mean()) for prompt in edited), {}
+        for prompt in prompts:
+            adherence, shows_edited = self._drawn[prompt]
+            if (adherence * ~shows_edited).mean() > (stake := LOST * max(float(adherence.mean()), usual)):
+                stakes[prompt] = stake
+        if not stakes:
+            return []
+        after = Pictures(self._denoiser, self._denoiser.trained, list(stakes), self._seed).adherence(list(stakes))
+        losses = (
+            (self._drawn[p].adherence - each) * ~self._drawn[p].shows_edited
+            for p, each in zip(stakes, after, strict=True)
+        )
+        return [prompt for prompt, loss in zip(stakes, losses, strict=True) if loss.mean() > stakes[prompt]]
+
+    def _first(self, ranking: Iterable[str]) -> list[str]:
+        return list(islice(ranking, min(self._count, MOST_SUSPECTS)))

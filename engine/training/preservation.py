@@ -1,0 +1,57 @@
+"""Keeps what a phrase does not name: the search finds the prompts that moved, and training then holds them."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from engine.evaluation.search import UNHARMED, DamageSearch
+from engine.objective.prompts import is_name
+from engine.training.closed_form import ClosedFormEdit, Findings
+from engine.verdict.judge import VISIBLE
+
+LOOKS = 3  # for new suspects, at most
+STIRRED = 0.15  # a bystander that moves further is held harder in the next solve
+LEAST_WEIGHT, HARDER = 0.03, 5  # beside 1 for an edited name
+MOST_MARKED = 4
+
+
+class Look(NamedTuple):
+    """What a search found of the adapter as it stands."""
+
+    moved: dict[str, float]
+    damaged: dict[str, float]
+
+
+def initialise(edit: ClosedFormEdit, search: DamageSearch, is_local: bool) -> tuple[Tensor, Look]:
+    """Solve, look for damage, hold what moved, and solve again. Gives the edit's gradient mask, and the last look."""
+    relations, weights = search.relations, dict[str, float]()
+
+    def solve(*marked: str) -> Tensor:
+        held = {prompt: firmness * weights.get(prompt, LEAST_WEIGHT) for prompt, firmness in search.held().items()}
+        return edit.apply(Findings(relations.synonyms, relations.asked, held, marked, relations.scoped))
+
+    def hold_harder(look: Look) -> dict[str, float]:
+        """Gives how far the bystanders moved, by how firmly they are held."""
+        pulls = {p: max(firmness, p in look.damaged) * look.moved[p] for p, firmness in search.held().items()}
+        for prompt in (prompt for prompt, pull in pulls.items() if pull > STIRRED):
+            weights[prompt] = weights.get(prompt, LEAST_WEIGHT) * HARDER ** (1 + (prompt in look.damaged))
+        return pulls
+
+    mask = solve()
+    if not is_local or relations.scoped:  # gradients will do more to other prompts than this does
+        return mask, Look(search.moved(), {})
+    if max(hold_harder(Look(search.moved(), {})).values(), default=0) > UNHARMED:  # these cost no encoding
+        mask = solve()
+    for count in range(1, LOOKS + 1):
+        synonyms, moved = len(relations.synonyms), search.look()
+        is_stirred = count == 1 and any(firmness * moved[p] > UNHARMED for p, firmness in search.held().items())
+        is_unsettled = count < LOOKS and (is_stirred or synonyms < len(relations.synonyms))
+        look = Look(moved, {} if is_unsettled else search.damaged(moved))
+        if count == LOOKS or not (is_unsettled or look.damaged):
+            break
+        # What holding did not help shares a token with the edit, as "fire truck" does with "fire". Its last token is
+        # marked, so that later steps can teach it to make up for that.
+        pulls = hold_harder(look)
+        stuck = [p for p in moved if p in weights and is_name(p) and pulls.get(p, 0) > VISIBLE] * (count > 1)
+        mask = solve(*stuck[:MOST_MARKED])
+    return mask, look
