@@ -14,7 +14,7 @@ from engine.language import parse_phrase
 from engine.models.loading import load_model
 from engine.recipe import as_recipe
 from engine.training.fitting import Fitting
-from engine.training.ruling import judge
+from engine.training.ruling import find_affected, judge
 from engine.verdict.report import Report
 
 PHRASES = (
@@ -57,7 +57,7 @@ def main() -> None:
         fitting = Fitting(load_model(recipe, torch.device("cpu")), recipe)
         for _ in fitting.train():
             pass
-        return judge(fitting).report
+        return judge(fitting, find_affected(fitting)).report
 
     def unnamed_moves(phrase: str, report: Report) -> list[float]:
         named = {prompt for rule in parse_phrase(phrase) for prompt in rule.prompts}

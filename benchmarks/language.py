@@ -1,4 +1,4 @@
-"""Default runs on models that read English, judged by stock-pipeline pictures, and raced against the published recipe."""
+"""Default runs on models that read English, judged by their pictures, and raced against the published recipe."""
 
 import argparse
 import math
@@ -130,10 +130,9 @@ def report_edits(bench: Bench, edits: Sequence[Edit]) -> None:
 
 
 def report_half(bench: Bench, seed: int) -> None:
-    things = random.Random(seed).sample(bench.world.things, len(bench.world.things))
-    erased, others = things[::2], things[1::2]
+    erased = random.Random(seed).sample(bench.world.things, len(bench.world.things))[::2]
     with bench.trained("|".join(f"{thing}--" for thing in erased)) as (cost, verdict):
-        gone, kept = fmean(bench.judge.shown([each], each, None) for each in erased), bench.judge.kept(others)
+        gone, kept = fmean(bench.judge.shown([each], each, None) for each in erased), bench.judge.kept(*erased)
     print(
         f"  {len(erased)} erases at once: erased {gone:.1%}, kept {fmean(kept.values()):.1%} "
         f"(least {min(kept.values()):.0%}), harmonic mean {harmonic_mean([gone, fmean(kept.values())]):.3f}; "

@@ -40,9 +40,10 @@ def main() -> None:
             whole = time.perf_counter() - started
             shares = f"probes {(sum(inspecting) - sum(drawing)) / whole:.0%}, wreck pictures {sum(drawing) / whole:.0%}"
             shown, kept = is_shown(model, edit), share_kept(model, edit)
+            verdict = judge(fitting, find_affected(fitting)).report.verdict
             print(
                 f"{name:7}{edit.phrase:22}{fitting.steps:4} steps, {fitting.ending}; {shares}; "
-                f"{'shown' if shown else 'NOT shown'}, {kept:.0%} kept; {judge(fitting, find_affected(fitting)).report.verdict}",
+                f"{'shown' if shown else 'NOT shown'}, {kept:.0%} kept; {verdict}",
                 flush=True,
             )
 

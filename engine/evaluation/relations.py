@@ -101,12 +101,14 @@ class Relations(dict[str, Relation]):
 
     def alike(self, prompt: str) -> list[str]:
         """The edited prompts that are not scoped, the most like it first."""
+        if not self.edited:
+            return []
         cosines = torch.cosine_similarity(self.directions(self.edited), self.directions([prompt]))
         order = (self.edited[place] for place in cosines.argsort(descending=True, stable=True).tolist())
         return [edited for edited in order if edited not in self.scoped]
 
     def cosine(self, prompt: str, other: str) -> float:
-        return float(torch.cosine_similarity(*self.directions([prompt, other]), dim=0))
+        return float(torch.cosine_similarity(self.directions([prompt]), self.directions([other])))
 
     def directions(self, prompts: Sequence[str]) -> Tensor:
         return torch.stack([self.frozen[prompt] for prompt in prompts]) - self.frozen[""]

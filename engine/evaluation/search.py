@@ -33,11 +33,11 @@ MOST_LISTED = 24  # of each kind
 
 NOTABLE = 0.2  # a smaller move is not reported
 UNHARMED = 0.35  # pictures were not seen to suffer from a smaller move
-IN_SCOPE = 0.12  # how far part of a scoped name may move, in lengths of the edit
+IN_SCOPE = 0.12, 0.2  # how far part of a scoped name may move, in lengths of the edit: to end a run, and to be right
 LOST = 0.45  # the share of its adherence, or of an edited prompt's if that is more, whose loss is damage
 PARTLY = 0.35  # a picture shows an edited concept if it adheres to that this share as well as to its own prompt
 RIVALS = 2  # edited concepts that are looked for in it
-# A prompt with this cosine to an edited one is drawn partly as that. As their tokens grow alike, it is held less firmly.
+# A prompt with this cosine to an edited one is drawn partly as that: the more alike their tokens, the less it is held.
 LEANING, FIRMNESS_FADE = 0.3, (0.65, 0.9)
 
 
@@ -46,6 +46,10 @@ class Drawn(NamedTuple):
 
     adherence: Tensor
     shows_edited: Tensor
+
+    def loss(self, adherence: Tensor | float) -> float:
+        """A picture that showed an edited concept is meant to change, and does not count."""
+        return float(((self.adherence - adherence) * ~self.shows_edited).mean())
 
 
 class DamageSearch:
@@ -62,7 +66,9 @@ class DamageSearch:
         self._suspects, self._count = Suspects(denoiser, statistics, edited), SUSPECTS + 2 * len(edited)
         alike = (p for p in self._suspects.alike() if not any(content_words(e) <= content_words(p) for e in edited))
         suspects = [*islice(self._suspects.spelt_alike(), MOST_SUSPECTS), *self._first(alike)]
-        self.relations = Relations(denoiser, latents, rules, recipe, suspects)
+        # A small tokenizer reads many of them alike.
+        distinct = {tuple(denoiser.model.spell(prompt)[0].ids): prompt for prompt in reversed(suspects)}
+        self.relations = Relations(denoiser, latents, rules, recipe, list(distinct.values())[::-1])
         self._drawn: dict[str, Drawn] = {}
         self._firmness: dict[str, float] = {}
         # A number's last bits depend on its company in a batch, so a resumed run repeats these.
@@ -87,7 +93,7 @@ class DamageSearch:
             self.relations.add(new)
 
     def moved(self) -> dict[str, float]:
-        """How far each examined prompt has moved, worst first: in lengths of a named concept's direction, or its own."""
+        """How far each examined prompt has moved, worst first. The unit is a named concept's direction, or its own."""
         relations = self.relations
         if not (prompts := list(relations)):
             return {}
@@ -100,15 +106,13 @@ class DamageSearch:
         """The bystanders, each with how firmly to hold it, from 0 to 1."""
         relations, (start, end) = self.relations, FIRMNESS_FADE
         for prompt in relations.keys() - self._firmness.keys():
-            is_leaning = relations.edited and any(
-                relations.cosine(prompt, e) > LEANING for e in relations.alike(prompt)[:1]
-            )
+            is_leaning = any(relations.cosine(prompt, edited) > LEANING for edited in relations.alike(prompt)[:1])
             likeness = self._suspects.likeness(prompt) if is_leaning and prompt not in relations.kept else 0
             self._firmness[prompt] = min(1, max(0, end - likeness) / (end - start)) ** 2
         return {prompt: self._firmness[prompt] for prompt in relations if relations[prompt] is Relation.BYSTANDER}
 
-    def damaged(self, moved: Mapping[str, float], is_thorough: bool = False) -> dict[str, float]:
-        """The bystanders whose pictures no longer follow them. Unless it `is_thorough`, the first few are enough.
+    def damaged(self, moved: Mapping[str, float], is_final: bool = False) -> dict[str, float]:
+        """The bystanders whose pictures no longer follow them. Unless it `is_final`, the first few are enough.
 
         A prompt that the model can hardly draw anyway moves easily, and has little to lose. One that the user asked
         to keep needs no such proof.
@@ -116,29 +120,28 @@ class DamageSearch:
         relations = self.relations
         limits = dict.fromkeys(relations.kept, VISIBLE)
         for name, parts in relations.scoped.items():
-            limits |= dict.fromkeys(parts, IN_SCOPE * relations.lengths[name] / relations.unit)
+            limits |= dict.fromkeys(parts, IN_SCOPE[is_final] * relations.lengths[name] / relations.unit)
         found = [prompt for prompt, most in limits.items() if moved[prompt] > most]
         stirred = (prompt for prompt in moved if moved[prompt] > UNHARMED and relations[prompt] is Relation.BYSTANDER)
         queue, most = sorted(stirred, key=is_name, reverse=True), MOST_DRAWN + len(relations.edited)
         for start in range(0, min(len(queue), most), DRAWN):
-            if is_thorough or not found:
+            if is_final or not found:
                 found += self._spoilt(queue[start : start + DRAWN])
         found = found or [prompt for prompt in queue[most:] if moved[prompt] > VISIBLE and is_name(prompt)]
         return {prompt: moved[prompt] for prompt in found}
 
     def affected(self, moved: Mapping[str, float], damaged: Collection[str]) -> list[Affected]:
         """Worst first."""
+        held = self.held()
 
         def effect(prompt: str) -> Effect:
             if prompt in damaged:
                 return Effect.DAMAGED
             was_drawn_as_edited = prompt in self._drawn and self._drawn[prompt].shows_edited.float().mean() > 0.5
-            follows = self.relations[prompt] is not Relation.BYSTANDER or was_drawn_as_edited
+            follows = held.get(prompt, 0) < 0.5 or was_drawn_as_edited
             return Effect.FOLLOWS if follows and prompt not in self.relations.kept else Effect.CHANGED
 
-        found = [
-            Affected(p, distance, effect(p)) for p, distance in moved.items() if distance > NOTABLE or p in damaged
-        ]
+        found = [Affected(p, moved[p], effect(p)) for p in moved if moved[p] > NOTABLE or p in damaged]
         return [each for kind in Effect for each in islice((each for each in found if each.kind is kind), MOST_LISTED)]
 
     def draw_frozen(self, prompts: list[str]) -> None:
@@ -151,23 +154,17 @@ class DamageSearch:
         self._drawn.update(zip(prompts, map(Drawn, own, shows), strict=True))
 
     def _spoilt(self, prompts: Sequence[str]) -> list[str]:
-        """A picture that showed an edited concept is meant to change, and does not count."""
         edited = self.relations.edited[:DRAWN]
         if new := [prompt for prompt in (*edited, *prompts) if prompt not in self._drawn]:
             self.draw_frozen(new)
         usual, stakes = fmean(float(self._drawn[prompt].adherence.mean()) for prompt in edited), {}
-        for prompt in prompts:
-            adherence, shows_edited = self._drawn[prompt]
-            if (adherence * ~shows_edited).mean() > (stake := LOST * max(float(adherence.mean()), usual)):
+        for prompt, drawn in ((prompt, self._drawn[prompt]) for prompt in prompts):
+            if drawn.loss(0) > (stake := LOST * max(float(drawn.adherence.mean()), usual)):  # it has that to lose
                 stakes[prompt] = stake
         if not stakes:
             return []
         after = Pictures(self._denoiser, self._denoiser.trained, list(stakes), self._seed).adherence(list(stakes))
-        losses = (
-            (self._drawn[p].adherence - each) * ~self._drawn[p].shows_edited
-            for p, each in zip(stakes, after, strict=True)
-        )
-        return [prompt for prompt, loss in zip(stakes, losses, strict=True) if loss.mean() > stakes[prompt]]
+        return [p for p, each in zip(stakes, after, strict=True) if self._drawn[p].loss(each) > stakes[p]]
 
     def _first(self, ranking: Iterable[str]) -> list[str]:
         return list(islice(ranking, min(self._count, MOST_SUSPECTS)))

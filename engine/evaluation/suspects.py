@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from engine.models.tokens import Stream
-from engine.objective.prompts import compounds_with, content_words, is_name, with_article, worded, words_in
+from engine.objective.prompts import PLAIN, compounds_with, content_words, is_name, with_article, worded, words_in
 from engine.sampling.denoiser import Denoiser
 from engine.sampling.text_statistics import TextStatistics
 
@@ -31,13 +31,8 @@ class Suspects:
         return _in_turn((p for p in self._ranked(column) if is_name(p)) for column in columns)
 
     def spelt_alike(self) -> Iterator[str]:
-        """Compounds with an edited word. Of a longer name, its parts, and the name with one word swapped."""
-        return _in_turn(
-            self._contrasts(name)
-            if parts_of(name)
-            else map(with_article, compounds_with(words_in(name)[0])[:COMPOUNDS])
-            for name in self._edited
-        )
+        """Compounds with an edited word. Of a longer name, the name with one word swapped."""
+        return _in_turn(self._contrasts(name) if parts_of(name) else _compounds(name) for name in self._edited)
 
     def most_changed(self) -> Iterator[str]:
         """Those whose tokens the adapter changes, though they are unlike the edited ones."""
@@ -71,7 +66,7 @@ class Suspects:
             return (_with_word(name, word, other) for other in islice(singles, count))
 
         def neighbours(word: str) -> Iterator[str]:
-            stream = self._stream(worded("a {}", name))
+            stream = self._stream(worded(PLAIN, name))
             return self._ranked(self._tokens.greatest(self._tokens.likeness(stream.head(word)[None]))[:, 0])
 
         swaps = (swapped(word, neighbours(word), NEIGHBOURS) for word in words)
@@ -79,7 +74,7 @@ class Suspects:
 
     @cached_property
     def _heads(self) -> Tensor:
-        return torch.stack([self._stream(worded("a {}", name)).head(name) for name in self._edited])
+        return torch.stack([self._stream(worded(PLAIN, name)).head(name) for name in self._edited])
 
     @cached_property
     def _likeness(self) -> Tensor:
@@ -99,12 +94,16 @@ def parts_of(name: str) -> list[str]:
     return [_with_word(name, word, "") for word in words] if len(words) > 1 else []
 
 
+def _compounds(name: str) -> list[str]:
+    return [with_article(each) for each in compounds_with(words_in(name)[0])[:COMPOUNDS]]
+
+
 def _own_words(name: str) -> list[str]:
     return [word for word in name.split() if content_words(word) & content_words(name)]
 
 
 def _with_word(name: str, old: str, new: str) -> str:
-    return worded("a {}", " ".join(filter(None, (new if word == old else word for word in name.split()))))
+    return worded(PLAIN, " ".join(filter(None, (new if word == old else word for word in name.split()))))
 
 
 def _named_words(prompt: str) -> list[str]:

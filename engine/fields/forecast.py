@@ -18,8 +18,8 @@ from engine.objective.loss import Objective
 from engine.objective.prompts import content_words
 from engine.objective.staging import Scene, probe_terms, stage_rule, unrelated_prompts
 from engine.objective.terms import Term
-from engine.verdict.gauge import Gauge, Progress, Velocities
-from engine.verdict.judge import MISSED, Judgement
+from engine.verdict.gauge import MISSED, Gauge, Progress, Velocities
+from engine.verdict.judge import Judgement
 from engine.verdict.probe import Probe, rms
 from engine.verdict.report import quoted
 

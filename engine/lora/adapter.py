@@ -87,7 +87,7 @@ class Adapter:
         pairs = [pair for name, pair in self.lora().items() if re.fullmatch(modules, name)]
         # With B = QR, ‖B·A·x‖ = ‖R·A·x‖, which has a row for each rank and not for each output.
         rows = [torch.linalg.qr(b.cpu(), mode="r").R @ a.cpu() for a, b in pairs]
-        return torch.linalg.vector_norm(inputs @ torch.cat([inputs[:0], *rows]).T, dim=1)
+        return (inputs @ torch.cat([inputs[:0], *rows]).T).square().sum(1).sqrt()
 
     @contextmanager
     def disabled(self) -> Iterator[None]:

@@ -21,6 +21,7 @@ TEMPLATES = (
     "close-up, detailed, {}",
     "it rained, and there was a {}",
 )
+PLAIN = "a {}"  # in which the vocabulary names its things
 UNSEEN_TEMPLATES = "our old {} last year", "this image clearly shows the {}"  # for probes, and never trained
 
 VOCABULARY, COMPOUNDS = (Path(__file__).with_name(name) for name in ("vocabulary.txt", "compounds.txt"))

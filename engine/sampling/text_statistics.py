@@ -63,7 +63,7 @@ class Tokens:
 
     def damping(self, vectors: Tensor) -> Tensor:
         """A factor for each vector, which is 1 unless it is outsized."""
-        return (OUTSIZED * self._usual_length / vectors.norm(dim=1, keepdim=True)).clamp(max=1)
+        return torch.clamp(OUTSIZED * self._usual_length / vectors.norm(dim=1, keepdim=True), max=1)
 
     def seen_by(self, places: Collection[int]) -> Tensor:
         """Which vectors have seen any of these prompts."""
@@ -95,7 +95,7 @@ class Tokens:
 
     @cached_property
     def _usual_length(self) -> Tensor:
-        return self.vectors.norm(dim=1).median()
+        return torch.median(self.vectors.norm(dim=1))
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def encode_statistics(model: Model, on_indexed: OnIndexed | None = None) -> byte
     texts |= {range(place, place + 1): prompts[place] for place in range(len(words), len(prompts))}
     order = sorted(texts, key=lambda group: len(model.spell(texts[group])[0].ids))
 
-    vectors, owners, done = defaultdict(list), defaultdict(list), 0
+    vectors, owners, done = defaultdict(list), defaultdict[str, list[tuple[int, int]]](list), 0
     size = model.encoding_batch
     for batch in (order[start : start + size] for start in range(0, len(order), size)):
         if on_indexed:

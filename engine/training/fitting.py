@@ -27,8 +27,7 @@ from engine.training.inspector import Inspection, Inspector, probed_prompts
 from engine.training.preservation import Look, initialise
 from engine.training.stopping import PROBE_EVERY, Ending, Stopper
 from engine.training.trainer import Trainer
-from engine.verdict.gauge import REACHED, Progress
-from engine.verdict.judge import MISSED
+from engine.verdict.gauge import MISSED, REACHED, Progress
 
 MASK_PATIENCE = 20  # steps without a gain on the edited tokens alone, before the whole adapter trains
 SETBACK = 1.5  # a closed-form edit that leaves a rule this many times its whole way from its target is undone

@@ -12,8 +12,8 @@ from engine.objective.terms import compile_rule
 from engine.training.fitting import Fitting
 from engine.training.preflight import edits_unknown_words
 from engine.training.stopping import PROBE_EVERY, Ending
-from engine.verdict.gauge import REACHED
-from engine.verdict.judge import MISSED, VISIBLE, Judge
+from engine.verdict.gauge import MISSED, REACHED
+from engine.verdict.judge import VISIBLE, Judge
 from engine.verdict.probe import Measurement
 from engine.verdict.report import Affected, Effect, Report, Verdict, quoted, tidy
 
@@ -42,7 +42,7 @@ def find_affected(fitting: Fitting) -> list[Affected]:
     """Of the adapter as it stands. Under a phrase that moves everything, no move is damage."""
     search = fitting.search
     moved = search.moved() if fitting.is_local else search.look(is_local=False)
-    return search.affected(moved, search.damaged(moved, is_thorough=True) if fitting.is_local else ())
+    return search.affected(moved, search.damaged(moved, is_final=True) if fitting.is_local else ())
 
 
 def judge(fitting: Fitting, affected: Sequence[Affected]) -> Ruling:
@@ -112,9 +112,10 @@ def _left_behind(fitting: Fitting, outcome: Measurement) -> Iterator[tuple[str, 
 
 
 def _searched(fitting: Fitting, damaged: Collection[str]) -> str:
-    search = fitting.search
-    found = f"{len(damaged) or 'none'} damaged" if fitting.is_local else "this phrase is meant to move them all"
-    return f"{search.checked:,} prompts searched, and {len(search.relations)} of them measured: {found}"
+    suspects = f"{len(fitting.search.held())} prompts likeliest to suffer"
+    if not fitting.is_local:
+        return "this phrase is meant to move every prompt, so none is held"
+    return f"{len(damaged)} of the {suspects} did" if damaged else f"all {suspects} held"
 
 
 def _with_strays(affected: Sequence[Affected], strays: Mapping[str, float]) -> list[Affected]:

@@ -74,7 +74,7 @@ class Run:
             raise RunError(breakdown(fitting))
         self._emit({"event": "phase", "phase": "drawing"})
         affected = find_affected(fitting)
-        for event in self._showing.finale([each.prompt for each in affected]):
+        for event in self._showing.finale(affected):
             self._emit(event)
         self._emit({"event": "phase", "phase": "judging"})
         findings = judge(fitting, affected).to_json()

@@ -14,6 +14,7 @@ from engine.sampling.denoiser import Pass
 from engine.training.fitting import Fitting
 from engine.training.folder import GRID, PREVIEW, Event
 from engine.training.pictures import MOST_PROMPTS, SEEDS, Rows, draw, grid, pairs
+from engine.verdict.report import Affected, Effect
 
 PREVIEW_EVERY = 1.0  # seconds, or more where a preview is slow
 PREVIEW_PROMPTS, PREVIEW_STEPS = 3, 10
@@ -36,9 +37,12 @@ class Showing:
                 events.append(self._preview(self._frozen_sketch, self._sketch(self._denoiser.trained)))
         return events
 
-    def finale(self, affected: Sequence[str]) -> list[Event]:
+    def finale(self, affected: Sequence[Affected]) -> list[Event]:
         """The worst of the `affected` prompts have a place in the grid, however many the phrase names."""
-        worst = [prompt for prompt in affected if prompt not in self._prompts[: MOST_PROMPTS - WORST]][:WORST]
+        others = [each for each in affected if each.prompt not in self._prompts[: MOST_PROMPTS - WORST]]
+        # Damage first, and otherwise one of each kind.
+        firsts = {each.kind: each for each in reversed(others)}
+        worst = [each.prompt for each in others if each.kind is Effect.DAMAGED or each is firsts[each.kind]][:WORST]
         self._prompts = list(dict.fromkeys([*self._prompts[: MOST_PROMPTS - len(worst)], *worst]))
         model, seed = self._denoiser.model, self._fitting.recipe.train.seed
         with self._harmless(GRID):

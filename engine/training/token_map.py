@@ -1,6 +1,7 @@
 """The least-squares fit behind the closed-form edit."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -39,11 +40,26 @@ class Shifts(NamedTuple):
     weights: Tensor  # (tokens, 1)
 
     @classmethod
-    def joined(cls, parts: "list[Shifts]") -> "Shifts":
+    def weighted(cls, vectors: Tensor, shifts: Tensor, weight: float) -> Self:
+        return cls(vectors, shifts, torch.full((len(vectors), 1), float(weight)))
+
+    @classmethod
+    def still(cls, vectors: Tensor, weight: float) -> Self:
+        return cls.weighted(vectors, vectors[:, :0], weight)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(torch.cat, zip(*parts, strict=True)))
 
+    def rows(self, places: list[int] | Tensor) -> Self:
+        return type(self)(*(part[places] for part in self))
 
-def fit_map(edited: Shifts, heads: Shifts, held: Shifts, vocabulary: Tokens, free: Tensor) -> TokenMap:
+    def mean(self, weight: float) -> Self:
+        shares = self.weights.T / self.weights.sum()
+        return self.weighted(shares @ self.vectors, shares @ self.shifts, weight)
+
+
+def fit_map(edited: Shifts, heads: Shifts, held: Sequence[Shifts], vocabulary: Tokens, free: Tensor) -> TokenMap:
     """The `M` that minimises `Σ w·‖M·x − shift‖²` over those tokens, plus `KEEP·mean ‖M·p‖²` over the vocabulary's.
 
     `heads` has each edited name's mean last token, and `free` marks the vocabulary's tokens that may change. A rare
@@ -53,14 +69,16 @@ def fit_map(edited: Shifts, heads: Shifts, held: Shifts, vocabulary: Tokens, fre
     gram = vocabulary.gram.to(vocabulary.device) - vocabulary.gram_of(vocabulary.vectors[free])
     gram *= KEEP / len(vocabulary.vectors)
     gram.diagonal().add_(RIDGE * gram.diagonal().mean() + 1e-12)
-    likeness = normalize(held.vectors - vocabulary.mean) @ normalize(heads.vectors - vocabulary.mean).T
-    gram += vocabulary.gram_of(held.vectors, held.weights * _faded(likeness, *HELD_FADE))
+    if held:
+        vectors, _, weights = Shifts.joined(held)
+        likeness = normalize(vectors - vocabulary.mean) @ normalize(heads.vectors - vocabulary.mean).T
+        gram += vocabulary.gram_of(vectors, weights * _faded(likeness, *HELD_FADE))
     vectors, shifts, weights = Shifts.joined([edited, heads._replace(weights=EXACT * heads.weights)])
     scales = weights.sqrt() * vocabulary.damping(vectors)
     vectors, shifts = (scales * vectors).to(gram.device), (scales * shifts).to(gram.device)
     gram += vectors.T @ vectors
 
-    heads = Shifts(*(part[heads.weights[:, 0] == 1] for part in heads))  # a synonym's neighbours are no synonyms
+    heads = heads.rows(heads.weights[:, 0] == heads.weights.max())  # a synonym's neighbours are no synonyms
     distinct = _faded(vocabulary.likeness(heads.vectors), *VOCABULARY_FADE)[:, 0] * ~free
     usual_shift = heads.shifts.norm(dim=1).quantile(0.5).clamp(min=1e-12)
     for _ in range(REWEIGHTINGS):
@@ -69,7 +87,8 @@ def fit_map(edited: Shifts, heads: Shifts, held: Shifts, vocabulary: Tokens, fre
         excess = (leaks.clamp(LEAK, WORST_LEAK) - LEAK) * distinct
         worst = excess.topk(min(MOST_BOOSTED, int((excess > 0).sum())))
         gram += vocabulary.gram_of(vocabulary.vectors[worst.indices], BOOST * worst.values[:, None])
-    return _regress(vectors, shifts, gram)
+    read, write = _regress(vectors, shifts, gram)
+    return TokenMap(read, write[:, : len(gram)])  # a mark's column has done its work
 
 
 def _regress(vectors: Tensor, shifts: Tensor, gram: Tensor) -> TokenMap:

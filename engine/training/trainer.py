@@ -21,7 +21,7 @@ from engine.training.window import window_lesson
 
 
 class Trainer:
-    """`held` are the prompts of the retention loss, with how far each has moved."""
+    """`held` are the prompts of the retention loss, with how far each is feared to move."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Trainer:
         self._rules = rules = [overshot(rule) for rule in rules]
         self._denoiser, dice = denoiser, random.Random(seed)
         self.course = course = Course(denoiser, rules, deal_scenes(pool, dice), dice, seed)
-        course.held = dict(held or {})
+        course.hold(held or {}, (), is_gentle=True)
         kinds = {type(term) for rule in rules for term in compile_rule(rule)}
         self._lanes: list[Lanes[Any]] = []
         if held or kinds.intersection(rollout.KINDS):
@@ -47,9 +47,7 @@ class Trainer:
         self._teachers: list[Callable[[], Lesson]] = [lanes.lesson for lanes in self._lanes]
         if Hinge in kinds:
             self._teachers.append(partial(window_lesson, course))
-        self.mask: Tensor | None = (
-            None  # while set, only these weights train, and other prompts are all but out of reach
-        )
+        self.mask: Tensor | None = None  # while set, only these weights train
         self._optimizer = torch.optim.Adam([denoiser.adapter.flat], lr, fused=True)
 
     def prompts(self) -> Iterator[str]:

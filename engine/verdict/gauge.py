@@ -16,7 +16,8 @@ Velocities = Callable[[Sequence[Row]], Tensor]
 """Gives (rows, latents, dimensions). A context's latents never change, and all contexts share the first."""
 
 REACHED = 0.3  # the share of its way that a rule may have left when a run ends
-HELD = 0.25  # and how far a pin may have slipped
+MISSED = 0.4  # with more left than this, it has missed
+HELD = 0.25  # how far a pin may have slipped when a run ends
 STRICTEST = 5.0  # times that guidance magnifies what is left of an erased concept
 
 # A rule that starts this near its target is scored as if it had this far to go, so that noise is not a miss.
@@ -105,7 +106,8 @@ class Gauge:
                 is_guided_write = rule.op in (Op.WRITE, Op.PIXEL) and rule.a
                 undone = min(unsampled[index], repelled[index], 1) if is_guided_write else 0
                 # And it makes much of whatever an erase leaves.
-                shares[owner].append(max(share, undone, min(1, remnants[index] * strictness) * is_erase))
+                remnant = min(remnants[index] * strictness, MISSED + (1 - MISSED) * remnants[index]) * is_erase
+                shares[owner].append(max(share, undone, remnant))
         # A root mean square, so that one wording that is missed is not made up for by the others.
         left = {
             owner: abs(fmean(each)) if self._rules[owner].op is Op.EXAGGERATE else fmean(s**2 for s in each) ** 0.5

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from engine.language import Op, Rule
 from engine.objective.terms import compile_rule
+from engine.verdict.gauge import MISSED
 from engine.verdict.probe import Measurement, Probe
 from engine.verdict.report import Verdict, quoted
 
 STILL = 0.05  # `moved` below this is no movement
 VISIBLE = 0.5  # `moved` at which pictures begin to change
-MISSED = 0.4  # a rule with more of its way left than this has missed
 MOST_NOTES = 4  # of one kind
 
 
@@ -100,6 +100,14 @@ class Judge:
             others = [other for other in active if other != index]
             upset = [other for other in others if self._is_upset(other, solo)]
             return [self.typed[rival] for rival in (index, *(upset or others))]
+        # A pin holds alone, so one that slips where another rule pulls on its very prompt has lost a fight too.
+        for prompt in (p for p in self.pinned if p in self.trained and self._has_strayed(p)):
+            terms = {
+                index: [term for term in compile_rule(self.rules[index]) if term.prompt == prompt] for index in active
+            }
+            return [
+                self.typed[i] for i in sorted((i for i in active if terms[i]), key=lambda i: not terms[i][0].is_pin)
+            ]
         return []
 
     def _is_upset(self, index: int, solo: Measurement) -> bool:

@@ -25,9 +25,9 @@ class Measurement:
 class Probe:
     """Holds the frozen side of a phrase, to compare trained sides with. Distances are in `unit`s.
 
-    `hosts` are the unrelated prompts on which `++` is measured, `templates` are further wordings for the other
-    rules, and `landmarks` give the unit where the phrase names no concept that the model sees. `plane` fixes the plot's two axes; without it they follow the named concepts,
-    those in `axes` first.
+    `hosts` are the unrelated prompts on which `++` is measured, `templates` are further wordings for the other rules,
+    and `landmarks` give the unit where the phrase names no concept that the model sees. `plane` fixes the plot's two
+    axes; without it they follow the named concepts, those in `axes` first.
     """
 
     def __init__(

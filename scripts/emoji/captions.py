@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from scripts.emoji.world import Label, World
 
-ATTRIBUTES = {
+ATTRIBUTES: dict[str, dict[str, tuple[str, ...]]] = {
     "size": {"tiny": ("tiny", "small", "little"), "huge": ("huge", "giant", "big", "large")},
     "place": {
         "night": ("at night", "in the dark", "at midnight"),

@@ -22,6 +22,7 @@ WORDINGS = {
 }
 # How every other thing is asked for, with what its picture must show beside the thing.
 OTHER_WORDINGS = {"a photo of a {}": Label(), "a huge {} on grass": Label(size="huge", place="grass")}
+LONGEST = 24  # tokens of any of those; masked padding only takes time
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Score:
     whole: float  # of those pictures, the share that show something recognisable
     place_kept: float
     synonyms: float | None  # the share of their pictures that show the edit
-    kept: Mapping[str, float]  # for each other thing, the pictures that follow their prompt, over the base model's
+    kept: Mapping[str, float]
 
     @property
     def mean_kept(self) -> float:
@@ -42,27 +43,32 @@ class Score:
 
 
 class Judge:
-    """`stock` is a pipeline, with or without a LoRA when it is asked, and `call` its settings."""
+    """`stock` is a pipeline that has no LoRA yet, and `call` its settings. It watches `things`, or all of the world's."""
 
-    def __init__(self, world: World, stock: Any, call: Mapping[str, Any], pictures: int = 8) -> None:
+    def __init__(
+        self, world: World, stock: Any, call: Mapping[str, Any], pictures: int = 8, things: Sequence[str] = ()
+    ) -> None:
         self.world, self.stock, self._call, self._pictures = world, stock, dict(call), pictures
+        self._things = things or world.things
         stock.set_progress_bar_config(disable=True)
         with torch.no_grad():
             truth = stock.vae.decode(encode_pictures(stock.vae, world.pictures)).sample
         self._truth = truth.clamp(-1, 1).flatten(1)
-        self._encoded: dict[str, dict[str, Tensor]] = {}
-        self._intact_before = self._intact(world.things)
+        self._encoded: dict[str, list[Tensor]] = {}
+        self._intact_before = self._intact()
 
-    def draw(self, prompts: Sequence[str], seed: int = 7) -> Tensor:
-        """(prompts, pictures, 3, side, side), from 0 to 1."""
-        positive, negative = self._encode(prompts), self._encode([""] * len(prompts))
-        mask = positive.get("prompt_attention_mask")
-        trim = slice(None if mask is None else int(mask.sum(1).max()))  # masked padding only takes time
-        text = positive | {f"negative_{key}": part for key, part in negative.items()}
-        text = {key: part[:, trim].repeat_interleave(self._pictures, 0) for key, part in text.items()}
+    def draw(self, prompts: Sequence[str]) -> Tensor:
+        """(prompts, pictures, 3, side, side), from 0 to 1, always from the same noise."""
+        is_flux = hasattr(self.stock, "text_encoder_2")
+        names = "prompt_embeds", "pooled_prompt_embeds" if is_flux else "prompt_attention_mask"
+        text = {
+            side + name: part.repeat_interleave(self._pictures, 0)
+            for side, texts in {"": prompts, "negative_": [""] * len(prompts)}.items()
+            for name, part in zip(names, self._encode(texts, is_flux), strict=True)
+        }
         call = self._call | text | {"negative_prompt": None, "output_type": "pt"}
-        pictures: Tensor = self.stock(generator=torch.Generator().manual_seed(seed), **call).images
-        return pictures.unflatten(0, (len(prompts), -1))
+        pictures: Tensor = self.stock(generator=torch.Generator().manual_seed(7), **call).images
+        return pictures.view(len(prompts), -1, *pictures.shape[1:])
 
     def look(self, prompts: Sequence[str]) -> list[list[Label]]:
         """What each prompt's pictures show. One that is like no true picture has no thing."""
@@ -75,50 +81,43 @@ class Judge:
     def shown(self, names: Iterable[str], source: str, target: str | None, wordings: Iterable[str] = WORDINGS) -> float:
         """The share of pictures that show `target`, or without one do not show `source`."""
         rows = self.look([wording.format(name) for name in names for wording in wordings])
-        return fmean(seen.thing == target if target else seen.thing != source for row in rows for seen in row)
+        return fmean(_shows(seen, source, target) for row in rows for seen in row)
 
-    def kept(self, things: Sequence[str]) -> dict[str, float]:
-        """All things are drawn, so that each has the noise that it had from the base model."""
-        intact = self._intact(self.world.things)
-        return {thing: min(1.0, intact[thing] / self._intact_before[thing]) for thing in things}
+    def kept(self, *edited: str) -> dict[str, float]:
+        """For each other thing, its pictures that follow their prompt, over the base model's from the same noise."""
+        intact = self._intact()
+        return {thing: min(1.0, intact[thing] / self._intact_before[thing]) for thing in intact if thing not in edited}
 
     def score(self, source: str, target: str | None = None) -> Score:
         rows = self.look([wording.format(source) for wording in WORDINGS])
-        seen = [label for row in rows for label in row]
-        places = [
-            label.place == place for row, place in zip(rows, WORDINGS.values(), strict=True) if place for label in row
-        ]
+        seen = [(label, place) for row, place in zip(rows, WORDINGS.values(), strict=True) for label in row]
         synonyms = self.world.synonyms[source]
         return Score(
-            shown=fmean(label.thing == target if target else label.thing != source for label in seen),
-            whole=fmean(label.thing is not None for label in seen),
-            place_kept=fmean(places),
+            shown=fmean(_shows(label, source, target) for label, _ in seen),
+            whole=fmean(label.thing is not None for label, _ in seen),
+            place_kept=fmean(label.place == place for label, place in seen if place),
             synonyms=self.shown(synonyms, source, target, ["a {}"]) if synonyms else None,
-            kept=self.kept([thing for thing in self.world.things if thing != source]),
+            kept=self.kept(source),
         )
 
-    def _intact(self, things: Sequence[str]) -> dict[str, float]:
-        shares = dict.fromkeys(things, 0.0)
+    def _intact(self) -> dict[str, float]:
+        shares = dict.fromkeys(self._things, 0.0)
         for wording, wish in OTHER_WORDINGS.items():
-            for thing, row in zip(things, self.look([wording.format(thing) for thing in things]), strict=True):
+            for thing, row in zip(shares, self.look([wording.format(thing) for thing in shares]), strict=True):
                 shares[thing] += fmean(map(wish._replace(thing=thing).allows, row)) / len(OTHER_WORDINGS)
         return shares
 
     @torch.no_grad()
-    def _encode(self, prompts: Sequence[str]) -> dict[str, Tensor]:
+    def _encode(self, prompts: Sequence[str], is_flux: bool) -> list[Tensor]:
         """As the stock call takes them. A LoRA leaves the encoder alone, so each is encoded once."""
         if new := [prompt for prompt in dict.fromkeys(prompts) if prompt not in self._encoded]:
-            is_flux = hasattr(self.stock, "text_encoder_2")
-            options = (
-                {"max_sequence_length": 32}
-                if is_flux
-                else {"max_sequence_length": 24, "do_classifier_free_guidance": False}
-            )
-            keys = "prompt_embeds", "pooled_prompt_embeds" if is_flux else "prompt_attention_mask"
-            parts = self.stock.encode_prompt(new, **options)[:2]
-            self._encoded |= {
-                prompt: dict(zip(keys, row, strict=True)) for prompt, *row in zip(new, *parts, strict=True)
-            }
-        return {
-            key: torch.stack([self._encoded[prompt][key] for prompt in prompts]) for key in self._encoded[prompts[0]]
-        }
+            if is_flux:
+                parts = self.stock.encode_prompt(new, max_sequence_length=self._call["max_sequence_length"])
+            else:
+                parts = self.stock.encode_prompt(new, do_classifier_free_guidance=False, max_sequence_length=LONGEST)
+            self._encoded |= {prompt: row for prompt, *row in zip(new, *parts[:2], strict=True)}
+        return [torch.stack(part) for part in zip(*map(self._encoded.__getitem__, prompts), strict=True)]
+
+
+def _shows(seen: Label, source: str, target: str | None) -> bool:
+    return seen.thing == target if target else seen.thing != source

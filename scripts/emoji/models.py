@@ -19,7 +19,7 @@ from scripts.emoji.pipelines import T5_ENCODER, T5_TOKENS
 from scripts.emoji.world import SIDE, WORLDS
 
 JOINT, NARROW = "joint", "narrow"
-JOINT_CALL = {"height": SIDE, "width": SIDE, "max_sequence_length": T5_TOKENS}
+JOINT_CALL: dict[str, float] = {"height": SIDE, "width": SIDE, "max_sequence_length": T5_TOKENS}
 JOINT_CALL |= {"num_inference_steps": 10, "true_cfg_scale": 2.5}
 
 

@@ -59,7 +59,11 @@ class World:
     @cached_property
     def pictures(self) -> Tensor:
         """One for each of `labels`: (pictures, 3, side, side), from -1 to 1."""
-        return torch.from_numpy(np.stack(list(self._paint()))).permute(0, 3, 1, 2).contiguous() / 127.5 - 1
+        return (
+            torch.from_numpy(np.stack([np.asarray(each) for each in self._paint()])).permute(0, 3, 1, 2).contiguous()
+            / 127.5
+            - 1
+        )
 
     def draw_sprites(self) -> None:
         font = ImageFont.truetype(FONT, 109)  # the one size that this bitmap font has

@@ -82,7 +82,8 @@ def wait_for(jobs: Sequence[Job]) -> None:
 def print_ending(job: Job) -> None:
     """Exits with an error unless the job is done."""
     if result := job.result():
-        summary = f"{result['state']} after {result['steps']} steps in {result['train_seconds']:.1f} s"
+        steps = f"{result['steps']} step{'s' * (result['steps'] != 1)}"
+        summary = f"{result['state']} after {steps} in {result['train_seconds']:.1f} s"
         stdout.print(f"{summary}: {result['ending']}" if "ending" in result else summary)
         if result["verdict"]:
             stdout.print(verdict_text(result["verdict"], [*result["notes"], *affected_lines(result)]))

@@ -4,8 +4,8 @@ import pytest
 
 from engine.errors import InputError
 from engine.language import parse_phrase
-from engine.objective.prompts import TEMPLATES, load_pool
-from engine.objective.staging import BLANK, Scene, deal_scenes, stage_rule, unrelated_prompts
+from engine.objective.prompts import TEMPLATES, UNSEEN_TEMPLATES, load_pool, worded
+from engine.objective.staging import BLANK, Scene, deal_scenes, probe_terms, stage_rule, unrelated_prompts
 from engine.objective.terms import Angle, Match
 
 PHOTO = Scene("a photo of {}", filler="a lake")
@@ -18,8 +18,30 @@ def staged(phrase, scene=PHOTO):
 def test_both_sides_share_one_template_and_pins_follow_it():
     cat, dog, lion = (f"a photo of {word}" for word in ("cat", "dog", "lion"))
     assert staged("cat=dog|lion#lion") == [Match(cat, {dog: 1}, dog), Match(lion, {lion: 1}, lion)]
-    assert staged("cat--:keep=lion") == [Match(cat, {"": 1}, cat), Match(lion, {lion: 1}, lion)]
+    assert staged("cat--:keep=lion") == [Match(cat, {"a photo of something": 1}, cat), Match(lion, {lion: 1}, lion)]
     assert staged("cat--:mode=gem:anchor=dog")[0].target == {dog: 1}
+
+
+@pytest.mark.parametrize(
+    ("template", "prompt", "text"),
+    [
+        ("a small {} in a field", "cat", "a small cat in a field"),
+        ("a small {} in a field", "The Hague", "The Hague in a field"),
+        ("a small {} in a field", "", "a small thing in a field"),
+        ("a photo of {}", "a cat", "a photo of a cat"),
+        ("{}", "", ""),
+    ],
+)
+def test_a_wording_has_one_article_and_outlasts_an_erase(template, prompt, text):
+    assert worded(template, prompt) == text
+
+
+def test_a_model_is_probed_in_wordings_that_it_never_trains_on():
+    (rule,) = parse_phrase("cat=dog")
+    probed = {term.prompt for term in probe_terms(rule, [], UNSEEN_TEMPLATES)}
+    trained = {term.prompt for template in TEMPLATES for term in stage_rule(rule, Scene(template, ""))}
+    assert probed & trained == {"cat"}
+    assert len(probed) == 3
 
 
 def test_an_angle_is_not_wrapped_and_is_scaled_down():

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,11 +14,13 @@ from transformers import CLIPConfig, CLIPModel
 from engine import train
 from engine.errors import InputError
 from engine.language import parse_phrase
+from engine.models.loading import load_model
 from engine.objective.prompts import load_pool
 from engine.recipe import as_recipe, load_recipe
 from engine.scorers.catalog import POCKET_FOLDER
 from engine.scorers.scorer import Scorer
 from engine.training.closed_form import ClosedFormEdit
+from engine.training.fitting import Fitting
 from engine.training.trainer import Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore:the pocket model does not know")
@@ -112,16 +115,23 @@ assert "torch" not in sys.modules
     assert f"cannot find the scorer {tmp_path / 'nowhere'}" in said.stdout
 
 
-@pytest.mark.parametrize(
-    ("phrase", "steps", "lr", "note"),
-    [("red--:mode=gem:eta=100", 2, None, "lower eta"), ("red--:mode=gem:anchor=green", 3, 0.03, '"green" (')],
-)
-def test_gem_is_not_right_if_its_concept_stays_or_its_anchor_moves(phrase, steps, lr, note):
-    result = train(phrase, steps=steps, lr=lr)
+def test_gem_is_not_right_while_its_concept_stays_though_its_hinge_is_closed():
+    result = train("red--:mode=gem:eta=100", steps=2)
     assert result["verdict"] == "needs help"
-    assert note in " ".join(result["notes"])
+    assert "misses its target" in result["notes"][0]
+
+
+def test_gem_goes_all_the_way_to_its_anchor(painter):
+    result = train("red--:mode=gem:anchor=green")
+    assert result["verdict"] == "right"
+    assert min(count(painter(result)(prompt), "green") for prompt in ("red", "green")) >= 9
 
 
 def test_the_empty_prompt_counts_as_moved_when_only_the_users_own_does():
-    # SANA's ∅ is a single token, on which queries and keys have no hold.
-    assert train("red--:mode=gem")["points"][""]["moved"] > 0.05
+    recipe = as_recipe("red--:mode=gem")
+    with closing(Fitting(load_model(recipe, torch.device("cpu")), recipe)) as fitting:
+        # SANA's ∅ is a single token, on which queries and keys have no hold.
+        for name, (_, b) in fitting.denoiser.adapter.lora().items():
+            b.data.fill_(0.3 * name.endswith(("to_q", "to_k")))
+        assert fitting.probe.measure(fitting.inspector.trained).points[""].moved < 1e-4
+        assert fitting.inspector.measure().points[""].moved > 0.01

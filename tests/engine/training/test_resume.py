@@ -115,7 +115,7 @@ def test_a_picture_that_cannot_be_drawn_does_not_end_the_run(tmp_path, monkeypat
     model = cold()
     monkeypatch.setattr(showing, "PREVIEW_EVERY", 0)
     monkeypatch.setattr(model, "decode", fail)
-    verdict = attempt(model, as_recipe("red=blue"), tmp_path)[-1]
+    verdict = attempt(model, as_recipe("red=blue", steps=3), tmp_path)[-1]
     assert verdict["verdict"] == "right"
     assert sum("no room to decode" in note for note in verdict["notes"]) == 2
     assert (tmp_path / "lora.safetensors").exists()

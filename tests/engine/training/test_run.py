@@ -71,7 +71,7 @@ def test_the_recorded_recipe_makes_the_same_bytes_and_another_seed_does_not():
 )
 def test_a_loss_that_is_not_finite_fails_with_its_cause_and_no_adapter(tmp_path, phrase, lr, cause):
     with pytest.raises(RunError, match=cause) as raised:
-        train(phrase, lr=lr, out=tmp_path)
+        train(phrase, lr=lr, steps=10, out=tmp_path)
     result = json.loads((tmp_path / "result.json").read_text())
     assert (result["state"], result["verdict"], result["error"]) == ("failed", None, str(raised.value))
     assert not (tmp_path / "lora.safetensors").exists()
