@@ -45,7 +45,7 @@ class Relations(dict[str, Relation]):
         named = [prompt for rule in rules for prompt in rule.prompts if RANDOM_PROMPT not in prompt]
         terms = [term for rule in rules for term in compile_rule(rule)]
         parts = {name: parts_of(name) for name in edited}
-        words = {prompt: [prompt, *map(with_article, words_in(prompt))] for prompt in recipe.follow if edited}
+        words = {prompt: [*map(with_article, words_in(prompt))] for prompt in recipe.follow if edited}
         self._evaluate(["", *named, *recipe.watch, *recipe.follow, *chain(*parts.values(), *words.values()), *suspects])
         self.unit = float(rms(self.directions(named or [""])[None])) or 1.0
         # How far each edited prompt is from its target, or from ∅ if that is nearer.
@@ -121,8 +121,9 @@ class Relations(dict[str, Relation]):
         self[prompt] = Relation.SHOWS
         if not (mentioned := self.mentioned(prompt)):
             name, edited = max(product(names, self.edited), key=lambda pair: self.cosine(*pair))
-            # Where no word is like one, as in a wish for "fire truck" to go the way of "cat", the name is taken whole.
-            name = prompt if is_name(prompt) and self.cosine(name, edited) < SCOPED else name
+            # Where none is, a name such as "fire truck" is taken whole, and of a longer prompt its subject.
+            if self.cosine(name, edited) < SCOPED:
+                name = prompt if is_name(prompt) else names[0]
             self[name], self.synonyms[name], mentioned = Relation.SYNONYM, edited, [edited]
         self.followed[prompt] = mentioned[0]
 

@@ -4,7 +4,7 @@ The text statistics rank thousands of prompts. The likeliest suspects are put to
 of them mean what was edited, and the trained one how far the others moved. Those that moved most are then drawn.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from statistics import fmean
 from typing import NamedTuple
@@ -39,6 +39,7 @@ PARTLY = 0.35  # a picture shows an edited concept if it adheres to that this sh
 RIVALS = 2  # edited concepts that are looked for in it
 # A prompt with this cosine to an edited one is drawn partly as that: the more alike their tokens, the less it is held.
 LEANING, FIRMNESS_FADE = 0.3, (0.65, 0.9)
+HOPELESS = 0.25  # a firmness
 
 
 class Drawn(NamedTuple):
@@ -63,12 +64,16 @@ class DamageSearch:
     ) -> None:
         self._denoiser, self._statistics, self._seed = denoiser, statistics, recipe.train.seed
         edited = edited_prompts(rules)
-        self._suspects, self._count = Suspects(denoiser, statistics, edited), SUSPECTS + 2 * len(edited)
+        self._suspects, self._count = (
+            Suspects(denoiser, statistics, edited),
+            min(SUSPECTS + 2 * len(edited), MOST_SUSPECTS),
+        )
         alike = (p for p in self._suspects.alike() if not any(content_words(e) <= content_words(p) for e in edited))
-        suspects = [*islice(self._suspects.spelt_alike(), MOST_SUSPECTS), *self._first(alike)]
+        suspects = [*islice(self._suspects.spelt_alike(), MOST_SUSPECTS), *islice(alike, self._count)]
         # A small tokenizer reads many of them alike.
         distinct = {tuple(denoiser.model.spell(prompt)[0].ids): prompt for prompt in reversed(suspects)}
         self.relations = Relations(denoiser, latents, rules, recipe, list(distinct.values())[::-1])
+        self.relations.add(list(islice(self._suspects.contrasts(self.relations.scoped), MOST_SUSPECTS)))
         self._drawn: dict[str, Drawn] = {}
         self._firmness: dict[str, float] = {}
         # A number's last bits depend on its company in a batch, so a resumed run repeats these.
@@ -84,7 +89,11 @@ class DamageSearch:
         relations = self.relations
         # One that names an edited prompt is not worth a place, bar the few that are spelt alike.
         fresh = (p for p in self._suspects.most_changed() if p not in relations.frozen and not relations.mentioned(p))
-        self.examine([*self._first(fresh), *(() if is_local else islice(self._suspects.varied(), VARIED))])
+        ranked, count = list(islice(fresh, 3 * self._count)), self._count // (2 if self.examined else 1)
+        # A long prompt takes several times as long to encode, and its words are in the vocabulary too.
+        long = [prompt for prompt in ranked[:count] if not is_name(prompt)][: count // 4]
+        varied = () if is_local else islice(self._suspects.varied(), VARIED)
+        self.examine([*long, *islice(filter(is_name, ranked), count - len(long)), *varied])
         return self.moved()
 
     def examine(self, suspects: Sequence[str]) -> None:
@@ -122,7 +131,9 @@ class DamageSearch:
         for name, parts in relations.scoped.items():
             limits |= dict.fromkeys(parts, IN_SCOPE[is_final] * relations.lengths[name] / relations.unit)
         found = [prompt for prompt, most in limits.items() if moved[prompt] > most]
-        stirred = (prompt for prompt in moved if moved[prompt] > UNHARMED and relations[prompt] is Relation.BYSTANDER)
+        # What cannot be held is no reason to go on training.
+        held = {prompt for prompt, firmness in self.held().items() if is_final or firmness > HOPELESS}
+        stirred = (prompt for prompt in moved if moved[prompt] > UNHARMED and prompt in held)
         queue, most = sorted(stirred, key=is_name, reverse=True), MOST_DRAWN + len(relations.edited)
         for start in range(0, min(len(queue), most), DRAWN):
             if is_final or not found:
@@ -165,6 +176,3 @@ class DamageSearch:
             return []
         after = Pictures(self._denoiser, self._denoiser.trained, list(stakes), self._seed).adherence(list(stakes))
         return [p for p, each in zip(stakes, after, strict=True) if self._drawn[p].loss(each) > stakes[p]]
-
-    def _first(self, ranking: Iterable[str]) -> list[str]:
-        return list(islice(ranking, min(self._count, MOST_SUSPECTS)))

@@ -31,8 +31,12 @@ class Suspects:
         return _in_turn((p for p in self._ranked(column) if is_name(p)) for column in columns)
 
     def spelt_alike(self) -> Iterator[str]:
-        """Compounds with an edited word. Of a longer name, the name with one word swapped."""
-        return _in_turn(self._contrasts(name) if parts_of(name) else _compounds(name) for name in self._edited)
+        """Compounds with an edited word."""
+        return _in_turn(_compounds(name) for name in self._edited if not parts_of(name))
+
+    def contrasts(self, names: Iterable[str]) -> Iterator[str]:
+        """Each name with one of its words swapped."""
+        return _in_turn(map(self._contrasts, names))
 
     def most_changed(self) -> Iterator[str]:
         """Those whose tokens the adapter changes, though they are unlike the edited ones."""
@@ -56,7 +60,7 @@ class Suspects:
     def likeness(self, prompt: str) -> float:
         """The greatest cosine between one of its tokens and the last of an edited name."""
         own, heads = (vectors - self._tokens.mean for vectors in (self._stream(prompt).vectors, self._heads))
-        return float(torch.cosine_similarity(own[:, None], heads, dim=2).max())
+        return float(torch.cosine_similarity(own[:, None], heads, dim=2).max()) if len(own) else 0.0
 
     def _contrasts(self, name: str) -> Iterator[str]:
         words = _own_words(name)

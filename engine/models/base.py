@@ -40,6 +40,7 @@ class Model(ABC):
     lora_targets: ClassVar[str]  # a regular expression over the transformer's module names
     query_key_targets: ClassVar[str]  # those of them that make queries and keys where text meets the picture
     text_readers: ClassVar[str]  # and those that take the output of `project_text`
+    keys_and_values: ClassVar[tuple[str, ...]] = ()  # `text_readers` in those two parts, where ∅ is a single token
     text_projection: ClassVar[tuple[str, ...]] = ()  # the modules that `project_text` runs
     is_recordable: ClassVar[bool] = True  # as a CUDA graph: a pass neither waits for the host nor copies from it
     keeps_padding: ClassVar[bool] = False  # an encoded prompt is hundreds of tokens, as padding is attended to

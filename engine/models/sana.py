@@ -28,6 +28,7 @@ class Sana(Model):
     lora_targets = r".*\.attn[12]\.(to_q|to_k|to_v|to_out\.0)"
     query_key_targets = r".*\.attn2\.(to_q|to_k)"
     text_readers = r".*\.attn2\.(to_k|to_v)"
+    keys_and_values = r".*\.attn2\.to_k", r".*\.attn2\.to_v"
     text_projection = "caption_projection.", "caption_norm."
 
     def native_call(self) -> dict[str, Any]:

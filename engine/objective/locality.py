@@ -9,7 +9,7 @@ from engine.objective.terms import Hinge, Match, Term, compile_rule
 
 RANKS = 8, 128  # the least and the most that a default may be
 GEM_RANK = 16
-OVERSHOOT = 0.15  # the least guidance that an erase trains with: sampling magnifies whatever is left of its concept
+OVERSHOOT = 0.12  # the least guidance that an erase trains with: sampling magnifies whatever is left of its concept
 
 
 def token_target(term: Term) -> dict[str, float]:

@@ -8,7 +8,7 @@ from torch import Tensor
 from engine.models.base import Model
 from engine.models.tokens import Stream
 
-PADDING = 64  # tokens, which cost a CPU about as much as one more call of the encoder
+PADDING = 40  # tokens, which cost a CPU about as much as one more call of the encoder
 
 
 class TextCache:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from engine.language import Op, Rule
-from engine.objective.locality import OVERSHOOT, edited_prompts, token_target
+from engine.objective.locality import edited_prompts, overshot, token_target
 from engine.objective.prompts import PLAIN, TEMPLATES, worded, words_in
 from engine.objective.staging import Scene, stage_rule
 from engine.objective.terms import Match, compile_rule
@@ -62,21 +62,24 @@ class ClosedFormEdit:
         goals = self._goals_with(findings)
         found = findings.synonyms.keys() - findings.asked
         names = {goal.name: SYNONYM_HEAD if goal.name in found else 1.0 for goal in goals if goal.name}
-        streams = self._denoiser.text.streams([*findings.held, *(prompt for goal in goals for prompt in goal.prompts)])
+        streams = self._denoiser.text.streams(["", *findings.held, *(p for goal in goals for p in goal.prompts)])
         mentions = set().union(*map(self._statistics.mentions, names))
         # Marks are fitted apart, or a marked token could take no share of an edit.
         kinds = [{goal: w for goal, w in goals.items() if bool(goal.blend) is moves} for moves in (True, False)]
+        apart = self._denoiser.model.keys_and_values if any(goal.overshoot is not None for goal in goals) else ()
         maps = {}
         for readers, vocabulary in self._statistics.tokens.items():
             ours = {prompt: [each for each in parts if each.readers == readers] for prompt, parts in streams.items()}
             held = [Shifts.still(each.vectors, w) for prompt, w in findings.held.items() for each in ours[prompt]]
-            fits = []
+            fits, empty, width = [], ours[""][0].vectors[0] if apart else None, len(vocabulary.mean)
             for kind in (kind for kind in kinds if any(goal.name for goal in kind)):
-                tokens, heads = gather(kind, ours, vocabulary.mean, names)
-                fits.append(fit_map(tokens, heads, held, vocabulary, vocabulary.seen_by(mentions)))
+                tokens, heads = gather(kind, ours, names, vocabulary.mean, empty)
+                read, write = fit_map(tokens, heads, held, vocabulary, vocabulary.seen_by(mentions))
+                fits.append(TokenMap(read, write[:, : width * (len(apart) or 1)]))  # a mark's column has done its work
                 held.append(Shifts.still(heads.vectors, 1))
-            if (joined := self._joined(fits)) is not None:
-                maps[readers] = joined
+            if joined := self._joined(fits):
+                writes = zip(apart or [readers], joined.write.split(width, dim=1), strict=True)
+                maps |= {modules: TokenMap(joined.read, write) for modules, write in writes}
         return maps
 
     def _joined(self, fits: Sequence[TokenMap]) -> TokenMap | None:
@@ -106,7 +109,7 @@ class ClosedFormEdit:
         goals: dict[Goal, float] = defaultdict(float)
         heaviest, edited = max(abs(rule.alpha) for rule in self._rules), edited_prompts(rules)
         for rule in (rule for rule in rules if rule.alpha):
-            first, strength = compile_rule(rule)[0], 1 + OVERSHOOT * (rule.op is Op.ERASE)
+            first, overshoot = compile_rule(rule)[0], overshot(rule).guidance if rule.op is Op.ERASE else None
             name = first.prompt if first.prompt in edited else ""
             for index, template in enumerate(templates):
                 # `%`, a reward and the hinge have no tokens to become.
@@ -114,7 +117,8 @@ class ClosedFormEdit:
                     goals[Goal(worded(template, name), name)] = 1 / len(templates)
                 for term in stage_rule(rule, Scene(template, self._pool[index % len(self._pool)])):
                     if rule.alpha > 0 and (blend := tuple(token_target(term).items())):
-                        goal = Goal(term.prompt, name if term.is_pin == first.is_pin else "", blend, strength)
+                        is_own = term.is_pin == first.is_pin  # and not the pin of a `keep`
+                        goal = Goal(term.prompt, name, blend, overshoot) if is_own else Goal(term.prompt, "", blend)
                         goals[goal] += rule.alpha / heaviest * min(term.scale, 1) / len(templates)
         moved = {goal.name for goal in goals if goal.blend and not goal.is_still}  # these have their ranks already
         return {goal: weight for goal, weight in goals.items() if goal.blend or goal.name not in moved}

@@ -67,7 +67,8 @@ class Fitting:
             changes.callback(adapter.remove)
             self.denoiser = denoiser = Denoiser(model, adapter)
             self._edit = self._closed_form(self.rules)
-            denoiser.text.encode([*self._edit.prompts(), *probed_prompts(self.rules, recipe, self._pool)])
+            probed = [*model.guidance_prompts(""), *probed_prompts(self.rules, recipe, self._pool)]
+            denoiser.text.encode([*self._edit.prompts(), *probed])
             self.inspector = Inspector(denoiser, self.rules, recipe, self._pool, self._scorer)
             self.probe = self.inspector.probe
             self.search = DamageSearch(denoiser, self.inspector.latents, self._statistics, self.rules, recipe)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from engine.evaluation.search import UNHARMED, DamageSearch
-from engine.objective.prompts import is_name
+from engine.objective.prompts import is_name, with_article, words_in
 from engine.training.closed_form import ClosedFormEdit, Findings
 from engine.verdict.judge import VISIBLE
 
@@ -53,5 +53,6 @@ def initialise(edit: ClosedFormEdit, search: DamageSearch, is_local: bool) -> tu
         # marked, so that later steps can teach it to make up for that.
         pulls = hold_harder(look)
         stuck = [p for p in moved if p in weights and is_name(p) and pulls.get(p, 0) > VISIBLE] * (count > 1)
+        search.examine([with_article(words_in(prompt)[-1]) for prompt in stuck[:MOST_MARKED]])  # which must stay too
         mask = solve(*stuck[:MOST_MARKED])
     return mask, look

@@ -26,7 +26,7 @@ VOCABULARY_FADE, HELD_FADE = (0.55, 0.7), (0.85, 0.98)
 
 
 class TokenMap(NamedTuple):
-    """The map `x → x + writeᵀ·read·x`. Both are (ranks, width)."""
+    """The map `x → x + writeᵀ·read·x`. Both have a row for each rank."""
 
     read: Tensor
     write: Tensor
@@ -87,8 +87,7 @@ def fit_map(edited: Shifts, heads: Shifts, held: Sequence[Shifts], vocabulary: T
         excess = (leaks.clamp(LEAK, WORST_LEAK) - LEAK) * distinct
         worst = excess.topk(min(MOST_BOOSTED, int((excess > 0).sum())))
         gram += vocabulary.gram_of(vocabulary.vectors[worst.indices], BOOST * worst.values[:, None])
-    read, write = _regress(vectors, shifts, gram)
-    return TokenMap(read, write[:, : len(gram)])  # a mark's column has done its work
+    return _regress(vectors, shifts, gram)
 
 
 def _regress(vectors: Tensor, shifts: Tensor, gram: Tensor) -> TokenMap:

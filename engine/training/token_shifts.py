@@ -12,6 +12,8 @@ from engine.models.tokens import Stream
 from engine.objective.prompts import words_in
 from engine.training.token_map import Shifts
 
+MOST_OVERSHOOT = 0.15  # of a whole token: the model has seen none much further out
+
 
 class Goal(NamedTuple):
     """`prompt`, a wording of `name`, should become a blend of prompts.
@@ -22,7 +24,7 @@ class Goal(NamedTuple):
     prompt: str
     name: str  # empty for a prompt that is only pinned
     blend: tuple[tuple[str, float], ...] = ()
-    strength: float = 1.0  # times the way there
+    overshoot: float | None = None  # for an erase, its guidance
 
     @property
     def prompts(self) -> list[str]:
@@ -34,30 +36,49 @@ class Goal(NamedTuple):
 
 
 def gather(
-    goals: Mapping[Goal, float], streams: Mapping[str, Sequence[Stream]], nothing: Tensor, names: Mapping[str, float]
+    goals: Mapping[Goal, float],
+    streams: Mapping[str, Sequence[Stream]],
+    names: Mapping[str, float],
+    nothing: Tensor,
+    empty: Tensor | None = None,
 ) -> tuple[Shifts, Shifts]:
     """The tokens of all goals, and the heads: for each of `names`, with its weight, the mean of its last token.
 
-    `nothing` is a token that names nothing. Each mark is a further column of the shifts.
+    `nothing` is a token that names nothing. Given `empty`, the one token of ∅, a shift is one for the keys and then
+    one for the values. After those, each mark is a further column.
     """
-    marks, width = sorted({goal.name for goal in goals if not goal.blend}), len(nothing)
+    marks = sorted({goal.name for goal in goals if not goal.blend})
     alone = {words[0] for name in names if len(words := words_in(name)) == 1}
     tokens, heads = [], defaultdict(list)
     for goal, weight in goals.items():
         words = words_in(goal.name)
-        for index, source in enumerate(streams[goal.prompt]):
-            shifts, last = torch.zeros(len(source.vectors), width + len(marks)), source.last_place(goal.name)
+        for index, source in ((index, each) for index, each in enumerate(streams[goal.prompt]) if each.pieces):
+            way, last = torch.zeros_like(source.vectors), source.last_place(goal.name)
             for target, share in goal.blend:
-                way = _shifts(source, streams[target][index], goal.name, alone, nothing)
-                shifts[:, :width] += goal.strength * share * way
+                way += share * _shifts(source, streams[target][index], goal.name, alone, nothing)
+            marked = way.new_zeros(len(way), len(marks))
             if not goal.blend:
-                shifts[last, width + marks.index(goal.name)] = (source.vectors[last] - nothing).norm()
-            whole = Shifts.weighted(source.vectors, shifts, weight)
+                marked[last, marks.index(goal.name)] = (source.vectors[last] - nothing).norm()
+            whole = Shifts.weighted(source.vectors, torch.cat([*_pushed(way, source, goal, empty), marked], 1), weight)
             tokens.append(whole if goal.blend else whole.rows([last]))
             for word in (word for word in words if word in alone or word == words[-1]):
                 heads[goal.name, word, index].append(whole.rows([source.last_place(word)]))
     means = [Shifts.joined(each).mean(names[name]) for (name, *_), each in heads.items()]
     return Shifts.joined(tokens), Shifts.joined(means)
+
+
+def _pushed(way: Tensor, source: Stream, goal: Goal, empty: Tensor | None) -> list[Tensor]:
+    """An erase goes past its target. Where keys and values are apart, it leaves the keys alone.
+
+    A token whose key names nothing is ignored, and its concept still turns up by chance. One that keeps its key, and
+    has a value a little beyond ∅'s, steers away from the concept.
+    """
+    if goal.overshoot is None:
+        return [way] if empty is None else [way, way]
+    if empty is None:
+        return [(1 + min(goal.overshoot, MOST_OVERSHOOT)) * way]
+    is_own = torch.tensor([piece.word in words_in(goal.name) for piece in source.pieces])[:, None] & way.any(1, True)
+    return [0 * way, (1 + min(goal.overshoot, 1)) * torch.where(is_own, empty - source.vectors, way)]
 
 
 def _shifts(source: Stream, target: Stream, name: str, alone: Set[str], nothing: Tensor) -> Tensor:

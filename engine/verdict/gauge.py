@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
 from torch import Tensor
 
 from engine.language import Op, Rule
@@ -18,7 +19,9 @@ Velocities = Callable[[Sequence[Row]], Tensor]
 REACHED = 0.3  # the share of its way that a rule may have left when a run ends
 MISSED = 0.4  # with more left than this, it has missed
 HELD = 0.25  # how far a pin may have slipped when a run ends
-STRICTEST = 5.0  # times that guidance magnifies what is left of an erased concept
+# How much of its concept an erase may leave on a model, and what that counts as. Guidance magnifies a remnant, and
+# where the prompt says nothing else, a little is enough to tip the picture.
+REMNANTS = {-0.05: 0.0, 0.01: REACHED, 0.08: MISSED, 1.0: 1.0}
 
 # A rule that starts this near its target is scored as if it had this far to go, so that noise is not a miss.
 LEAST_GAP = 0.1
@@ -64,6 +67,7 @@ class Gauge:
             [Row(leading(term.target) if rules[owner].op is Op.ERASE else "", term.context) for owner, term in owned]
             + [Row(rules[owner].a if rules[owner].op is Op.ERASE else "", term.context) for owner, term in owned]
         ).chunk(2)
+        self._reworded = {owner for owner, term in owned if not term.is_pin and term.prompt != rules[owner].a}
         self._concepts = concepts - self._frozen_origins
         longest_way = float(self._ways.square().mean((1, 2)).max().sqrt()) / unit
         self._longest_way = max(1.0, longest_way)
@@ -79,7 +83,7 @@ class Gauge:
         behind = self._along(self._targets - subjects, self._ways)
         unsampled = self._along(self._targets - origins.lerp(subjects, self._guidance), self.aims)
         repelled = self._along((self._guidance - 1) * (origins - self._frozen_origins), self.aims)
-        remnants, strictness = self._along(subjects - self._erased, self._concepts), min(self._guidance**2, STRICTEST)
+        remnants = self._along(subjects - self._erased, self._concepts)
 
         shares, slip, least_gap = defaultdict(list), 0.0, LEAST_GAP * self._unit
         for index, (owner, term) in enumerate(zip(objective.owners, objective.terms, strict=True)):
@@ -97,17 +101,15 @@ class Gauge:
             else:
                 # Later latents give away their context, which lets a model meet two rules that contradict each other.
                 share = max(now / max(start, least_gap), now_first / max(start_first, least_gap))
-                is_erase = rule.op is Op.ERASE and isinstance(term, Match)
-                if is_erase and (term.prompt != rule.a or self._is_adrift):
-                    share = 0.0  # what else a wording, or `++`, makes of the picture is not the erase's affair
+                if rule.op is Op.ERASE and owner in self._reworded:
+                    # What else comes of the picture is not the erase's affair, and `++` moves its target too.
+                    remnant = float(np.interp(remnants[index], list(REMNANTS), list(REMNANTS.values())))
+                    share = remnant if self._is_adrift else max(remnant, behind[index])
                 elif term.prompt != rule.a:
                     share = max(0.0, behind[index])
                 # Guidance pushes away from ∅, so a write is undone if ∅ has taken on still more of the new concept.
                 is_guided_write = rule.op in (Op.WRITE, Op.PIXEL) and rule.a
-                undone = min(unsampled[index], repelled[index], 1) if is_guided_write else 0
-                # And it makes much of whatever an erase leaves.
-                remnant = min(remnants[index] * strictness, MISSED + (1 - MISSED) * remnants[index]) * is_erase
-                shares[owner].append(max(share, undone, remnant))
+                shares[owner].append(max(share, min(unsampled[index], repelled[index], 1) if is_guided_write else 0))
         # A root mean square, so that one wording that is missed is not made up for by the others.
         left = {
             owner: abs(fmean(each)) if self._rules[owner].op is Op.EXAGGERATE else fmean(s**2 for s in each) ** 0.5

@@ -43,7 +43,7 @@ class Score:
 
 
 class Judge:
-    """`stock` is a pipeline that has no LoRA yet, and `call` its settings. It watches `things`, or all of the world's."""
+    """`stock` is a pipeline that has no LoRA yet, and `call` its settings. It watches `things`, or all."""
 
     def __init__(
         self, world: World, stock: Any, call: Mapping[str, Any], pictures: int = 8, things: Sequence[str] = ()

@@ -73,7 +73,7 @@ def test_a_longer_target_loses_none_of_its_words(t5, template):
         prompt: [Stream("", each.pieces, torch.stack([one_hot[piece.word] for piece in each.pieces]), False)]
         for prompt, each in spellings.items()
     }
-    tokens, _ = gather({Goal(source, "Batman", ((target, 1.0),)): 1}, streams, torch.zeros(len(words)), {"Batman": 1})
+    tokens, _ = gather({Goal(source, "Batman", ((target, 1.0),)): 1}, streams, {"Batman": 1}, torch.zeros(len(words)))
     gained = dict(zip(words, tokens.shifts.sum(0).tolist(), strict=True))
     assert min(gained[word] for word in ("tall", "thin", "man", "grey", "suit")) > 0 > gained["batman"]
 

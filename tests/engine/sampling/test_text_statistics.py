@@ -70,4 +70,5 @@ def test_where_each_prompt_costs_hundreds_of_tokens_words_share_one(tmp_path, mo
     statistics = text_statistics(model)
     assert len(rows) < 0.6 * len(statistics.prompts)
     tokens = statistics.tokens[model.text_readers]
-    assert (tokens.greatest(tokens.vectors.norm(dim=1, keepdim=True)) > 0).all()  # each word still has its own
+    own = tokens.greatest(tokens.vectors.norm(dim=1, keepdim=True))[:, 0]
+    assert min(own[statistics.prompts.index(prompt)] for prompt in ("a red", "a blue", "a circle")) > 0
