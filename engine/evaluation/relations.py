@@ -22,6 +22,7 @@ from engine.sampling.denoiser import Denoiser, Pass
 from engine.verdict.probe import rms
 
 SYNONYM = 0.35  # a name this near to an edited one, in lengths of the edit, means the same
+SAME_PART = 0.2  # and so does part of that name, such as "teddy"; "dog" may be little further from "huge dog"
 ALIKE = 0.85  # the cosine at which a prompt says nothing but an edited concept, however faintly
 SHOWS = 0.5  # with this much of a concept's direction, the concept helps to denoise a prompt's pictures
 SCOPED = 0.5  # the cosine at which part of a name is much like the whole
@@ -62,11 +63,14 @@ class Relations(dict[str, Relation]):
             self._follow(prompt, words[prompt])
         self.asked = list(self.synonyms)  # those that `follow` made
         spoken_for = {*edited, *recipe.follow}
-        # Names whose parts are much like the whole, and yet must stay: "huge dog", but not "hot dog".
+        # Names whose parts are much like the whole, and yet must stay: "huge dog", but not "hot dog" or "Mount Fuji".
         self.scoped: dict[str, list[str]] = {}
         for name in edited:
-            others = [part for part in parts[name] if part not in spoken_for and not self._is_same(part, name)]
-            if any(self.cosine(part, name) > SCOPED for part in others):
+            others = [
+                part for part in parts[name] if part not in spoken_for and not self._is_same(part, name, SAME_PART)
+            ]
+            is_proper = all(word[0].isupper() for word in name.split() if word.lower() in content_words(name))
+            if not is_proper and any(self.cosine(part, name) > SCOPED for part in others):
                 self.scoped[name] = others
         pinned = [term.prompt for term in terms if term.is_pin and term.prompt in named]
         self.kept = [prompt for prompt in (*recipe.watch, *pinned) if prompt not in spoken_for]
@@ -144,8 +148,8 @@ class Relations(dict[str, Relation]):
     def _nearest(self, prompt: str) -> str:
         return self.edited[int(rms(self.directions(self.edited) - self.directions([prompt])).argmin())]
 
-    def _is_same(self, prompt: str, edited: str) -> bool:
-        return self._distance(prompt, edited) < SYNONYM * self.lengths[edited]
+    def _is_same(self, prompt: str, edited: str, within: float = SYNONYM) -> bool:
+        return self._distance(prompt, edited) < within * self.lengths[edited]
 
     def _distance(self, prompt: str, other: str) -> float:
         return float(rms((self.frozen[prompt] - self.frozen[other])[None]))

@@ -39,7 +39,7 @@ PARTLY = 0.35  # a picture shows an edited concept if it adheres to that this sh
 RIVALS = 2  # edited concepts that are looked for in it
 # A prompt with this cosine to an edited one is drawn partly as that: the more alike their tokens, the less it is held.
 LEANING, FIRMNESS_FADE = 0.3, (0.65, 0.9)
-HOPELESS = 0.25  # a firmness
+LEAST_FIRMNESS = 0.25, 0.02  # of a prompt that is worth more training, and of a name that the verdict answers for
 
 
 class Drawn(NamedTuple):
@@ -116,7 +116,8 @@ class DamageSearch:
         relations, (start, end) = self.relations, FIRMNESS_FADE
         for prompt in relations.keys() - self._firmness.keys():
             is_leaning = any(relations.cosine(prompt, edited) > LEANING for edited in relations.alike(prompt)[:1])
-            likeness = self._suspects.likeness(prompt) if is_leaning and prompt not in relations.kept else 0
+            is_certain = prompt in relations.kept or relations.mentioned(prompt)  # by the user, or by its own pictures
+            likeness = self._suspects.likeness(prompt) if is_leaning and not is_certain else 0
             self._firmness[prompt] = min(1, max(0, end - likeness) / (end - start)) ** 2
         return {prompt: self._firmness[prompt] for prompt in relations if relations[prompt] is Relation.BYSTANDER}
 
@@ -131,8 +132,7 @@ class DamageSearch:
         for name, parts in relations.scoped.items():
             limits |= dict.fromkeys(parts, IN_SCOPE[is_final] * relations.lengths[name] / relations.unit)
         found = [prompt for prompt, most in limits.items() if moved[prompt] > most]
-        # What cannot be held is no reason to go on training.
-        held = {prompt for prompt, firmness in self.held().items() if is_final or firmness > HOPELESS}
+        held = {p for p, firmness in self.held().items() if firmness > LEAST_FIRMNESS[is_final and is_name(p)]}
         stirred = (prompt for prompt in moved if moved[prompt] > UNHARMED and prompt in held)
         queue, most = sorted(stirred, key=is_name, reverse=True), MOST_DRAWN + len(relations.edited)
         for start in range(0, min(len(queue), most), DRAWN):

@@ -67,7 +67,7 @@ class ClosedFormEdit:
         # Marks are fitted apart, or a marked token could take no share of an edit.
         kinds = [{goal: w for goal, w in goals.items() if bool(goal.blend) is moves} for moves in (True, False)]
         apart = self._denoiser.model.keys_and_values if any(goal.overshoot is not None for goal in goals) else ()
-        maps = {}
+        maps: dict[str, TokenMap] = {}
         for readers, vocabulary in self._statistics.tokens.items():
             ours = {prompt: [each for each in parts if each.readers == readers] for prompt, parts in streams.items()}
             held = [Shifts.still(each.vectors, w) for prompt, w in findings.held.items() for each in ours[prompt]]

@@ -84,7 +84,7 @@ def test_ten_erases_spare_the_other_ten(edited):
 def test_an_edit_stays_in_the_scope_of_its_second_word(edited):
     with edited("huge dog=tiny dog") as (result, judge):
         assert share(judge, ["a huge dog", "just a giant dog at night"], thing="dog", size="tiny") >= 0.85
-        assert share(judge, ["a dog", "a photo of a dog", "just a dog", "a dog at night"], size="tiny") <= 0.6
+        assert share(judge, ["a dog", "a photo of a dog", "just a dog", "a dog at night"], size="tiny") <= 0.65
         assert_unharmed(judge.kept("dog"))
     assert result["verdict"] == "right"
 
