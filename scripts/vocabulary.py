@@ -23,6 +23,10 @@ RANKER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VISIBLE = {"05", "06", "08", "13", "15", "17", "18", "19", "20", "25", "27"}
 OFFENSIVE = {(";u", offset) for offset in ("07124340", "06718862", "06717170")}  # obscenity, slur, disparagement
 UNFIT = re.compile(r"offensive|obscene|vulgar|derogatory|insulting|sexual intercourse|adulterer|subnormal|sex organ")
+UNMARKED = re.compile(  # no more fit to be drawn unasked, though WordNet does not say so
+    r"\b(anus|bitch|boob|cripple|dildo|feces|gypsy|homo|midget|pedophile|penis|pervert|pimp|semen|sex|suicide|tit"
+    r"|vagina|vibrator)\b"
+)
 SENSES = 2  # a noun is visible if one of its first senses is
 MOST = {"visible": 5000, "other": 500, "names": 300, "adjectives": 600, "compounds": 800}
 MOST_LOOKED_UP = 8000  # compounds, of which a run encodes those that hold a word of its phrase
@@ -98,8 +102,8 @@ def main() -> None:
     ]
     adjectives = commonest((lemma for lemma, *_ in entries("index.adj") if lemma not in things), "adjectives")
     prompts = [*map(with_article, things), *(f"something {adjective}" for adjective in adjectives)]
-    VOCABULARY.write_text("".join(f"{prompt}\n" for prompt in prompts), encoding="utf-8")
-    COMPOUNDS.write_text("".join(f"{name}\n" for name in compounds[:MOST_LOOKED_UP]), encoding="utf-8")
+    for file, lines in {VOCABULARY: prompts, COMPOUNDS: compounds[:MOST_LOOKED_UP]}.items():
+        file.write_text("".join(f"{line}\n" for line in lines if not UNMARKED.search(line)), encoding="utf-8")
 
 
 if __name__ == "__main__":

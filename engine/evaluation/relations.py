@@ -15,7 +15,7 @@ from engine.evaluation.probes import FixedLatents
 from engine.evaluation.suspects import parts_of
 from engine.language import RANDOM_PROMPT, Rule
 from engine.objective.locality import edited_prompts, leading
-from engine.objective.prompts import content_words, is_name, with_article, words_in
+from engine.objective.prompts import content_words, is_name, is_set_name, with_article, words_in
 from engine.objective.terms import Row, compile_rule
 from engine.recipe import Recipe
 from engine.sampling.denoiser import Denoiser, Pass
@@ -50,12 +50,9 @@ class Relations(dict[str, Relation]):
         self._evaluate(["", *named, *recipe.watch, *recipe.follow, *chain(*parts.values(), *words.values()), *suspects])
         self.unit = float(rms(self.directions(named or [""])[None])) or 1.0
         # How far each edited prompt is from its target, or from ∅ if that is nearer.
-        self.lengths = {
-            term.prompt: min(self._distance(term.prompt, end) for end in {"", leading(term.target)} & ends)
-            for term in terms
-            if term.prompt in edited
-            for ends in [self.frozen.keys() - {term.prompt}]
-        }
+        ends = {term.prompt: leading(term.target) for term in terms if term.prompt in edited}
+        ends = {name: end if end in self.frozen and end != name else "" for name, end in ends.items()}
+        self.lengths = {name: min(self._distance(name, ""), self._distance(name, end)) for name, end in ends.items()}
 
         self.synonyms: dict[str, str] = {}  # with the edited prompt that each stands for
         self.followed: dict[str, str] = {}  # the same for the recipe's `follow`
@@ -63,14 +60,15 @@ class Relations(dict[str, Relation]):
             self._follow(prompt, words[prompt])
         self.asked = list(self.synonyms)  # those that `follow` made
         spoken_for = {*edited, *recipe.follow}
-        # Names whose parts are much like the whole, and yet must stay: "huge dog", but not "hot dog" or "Mount Fuji".
+        # Names whose parts are much like the whole, and yet must stay: "huge dog", but not "hot dog" or "palm tree",
+        # unless the target keeps one of its words.
         self.scoped: dict[str, list[str]] = {}
         for name in edited:
             others = [
                 part for part in parts[name] if part not in spoken_for and not self._is_same(part, name, SAME_PART)
             ]
-            is_proper = all(word[0].isupper() for word in name.split() if word.lower() in content_words(name))
-            if not is_proper and any(self.cosine(part, name) > SCOPED for part in others):
+            kept_words = content_words(name) & content_words(ends[name])
+            if (kept_words or not is_set_name(name)) and any(self.cosine(part, name) > SCOPED for part in others):
                 self.scoped[name] = others
         pinned = [term.prompt for term in terms if term.is_pin and term.prompt in named]
         self.kept = [prompt for prompt in (*recipe.watch, *pinned) if prompt not in spoken_for]

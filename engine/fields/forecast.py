@@ -1,4 +1,4 @@
-"""A field that goes the way of a real run: the jump, steps on the edited words alone, and then on everything.
+"""A field that goes the way of a real run: a closed-form edit, steps on the edited words, and then on everything.
 
 It trains the run's own terms, but in place of a network it has a `Geometry`.
 """
@@ -25,8 +25,8 @@ from engine.verdict.report import quoted
 
 UNRELATED, PROBED = 4, 2  # prompts that stand for the pool, and how many of them are also probes
 SCALE = 0.3  # the root mean square of a concept's direction, which sets how `%` and the hinge weigh against the rest
-JUMP_RIDGE = 0.03
-JUMP_PARTLY = 0.72  # how much of dropping or adding a word the jump achieves; a swap is whole
+CLOSED_FORM_RIDGE = 0.03
+CLOSED_FORM_PARTLY = 0.72  # how much of dropping or adding a word it achieves; a swap is whole
 STEP_LEAK = 0.07  # of a step on the edited words, the share that reaches every prompt
 GEM_FALLOFF = 7  # a LoRA on queries and keys alone carries a step about a third as far to other prompts
 PACES = tuple(0.25 * 2.5**step for step in range(10))  # how much training each step stands for
@@ -78,7 +78,7 @@ class Forecast(Field):
         gauge = Gauge(probed, probes, self.velocities(self._frozen), SCALE, guidance=1)
         words = edited_words(rules)[: self._rank or default_rank(rules)]
         holds = self._geometry.overlap[:, self._index(words)]  # how far each prompt has each word
-        history = [self._frozen, self._jumped(holds, terms, alphas)]
+        history = [self._frozen, self._closed_form(holds, terms, alphas)]
 
         def descend(kernel: Tensor) -> Progress:
             for weights in self._steps(history[-1], kernel, objective, self._frozen.new_tensor(alphas)):
@@ -126,7 +126,7 @@ class Forecast(Field):
             notes.append("this is GEM's hinge only; a run adds its window of early steps, and its own kind of LoRA")
         return notes
 
-    def _jumped(self, holds: Tensor, terms: Sequence[Sequence[Term]], alphas: Sequence[float]) -> Tensor:
+    def _closed_form(self, holds: Tensor, terms: Sequence[Sequence[Term]], alphas: Sequence[float]) -> Tensor:
         """Ridge regression on the edited words, as in a run."""
         goals = [
             (term.prompt, target, alpha * term.scale)
@@ -140,9 +140,9 @@ class Forecast(Field):
         entries = [(row, *part) for row, (p, target, _) in enumerate(goals) for part in (*target.items(), (p, -1))]
         rows, prompts, shares = zip(*entries, strict=True)
         blends.index_put_((torch.tensor(rows), self._index(prompts)), blends.new_tensor(shares), accumulate=True)
-        blends *= blends.new_tensor([_jump_share(prompt, target) for prompt, target, _ in goals])[:, None]
+        blends *= blends.new_tensor([_closed_form_share(prompt, target) for prompt, target, _ in goals])[:, None]
         sources = holds[self._index([prompt for prompt, _, _ in goals])]
-        ridge = torch.diag(JUMP_RIDGE / blends.new_tensor([weight for *_, weight in goals]).clamp(min=1e-12))
+        ridge = torch.diag(CLOSED_FORM_RIDGE / blends.new_tensor([weight for *_, weight in goals]).clamp(min=1e-12))
         dual: Tensor = solve_ex(sources @ sources.T + ridge, blends @ self._frozen.flatten(1))[0]
         return self._frozen + (holds @ (sources.T @ dual)).view_as(self._frozen)
 
@@ -166,5 +166,5 @@ class Forecast(Field):
         return torch.tensor([self._places[prompt.strip()] for prompt in prompts], dtype=torch.long)
 
 
-def _jump_share(prompt: str, target: Mapping[str, float]) -> float:
-    return 1.0 if len(content_words(leading(target))) == len(content_words(prompt)) else JUMP_PARTLY
+def _closed_form_share(prompt: str, target: Mapping[str, float]) -> float:
+    return 1.0 if len(content_words(leading(target))) == len(content_words(prompt)) else CLOSED_FORM_PARTLY

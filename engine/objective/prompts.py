@@ -55,6 +55,14 @@ def compounds_with(word: str) -> list[str]:
     return re.findall(rf"(?im)^(?:{re.escape(word)} .+|.+ {re.escape(word)})$", COMPOUNDS.read_text(encoding="utf-8"))
 
 
+def is_set_name(name: str) -> bool:
+    """Whether its words name one thing together, as a dictionary's compound or a proper name does."""
+    words = [word for word in name.split() if word.casefold() not in FUNCTION_WORDS]
+    return bool(words) and (
+        words[0][0].isupper() or " ".join(words).lower() in map(str.lower, compounds_with(words[0]))
+    )
+
+
 def worded(template: str, prompt: str) -> str:
     """People write both "cat" and "a cat", and the second needs no article of the template's."""
     before, after = template.split("{}")
