@@ -24,7 +24,7 @@ from engine.lora.adapter import Adapter
 from engine.models.base import Model
 from engine.models.known import CHECKPOINTS
 from engine.models.loading import choose_device, load_model
-from engine.objective.prompts import load_pool
+from engine.objective.pool import load_pool
 from engine.recipe import PipelineSettings, as_recipe
 from engine.sampling.denoiser import Denoiser
 from engine.training.trainer import Trainer

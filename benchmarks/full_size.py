@@ -16,7 +16,7 @@ from engine.language import parse_phrase
 from engine.lora.adapter import Adapter
 from engine.models.loading import choose_device, load_model
 from engine.models.sana import Sana
-from engine.objective.prompts import load_pool
+from engine.objective.pool import load_pool
 from engine.recipe import PipelineSettings, as_recipe
 from engine.sampling.denoiser import Denoiser
 from engine.training.fitting import Fitting

@@ -16,7 +16,7 @@ from engine.jobs.runner import launch
 from engine.jobs.store import Job, State, create_job
 from engine.jobs.tickets import dismiss_idle_runners
 from engine.recipe import Recipe, as_recipe
-from engine.training.folder import EVENTS
+from engine.runs.folder import EVENTS
 from workbench.app import Workbench
 from workbench.app.jobs import easel
 from workbench.app.jobs.monitor import Monitor, Request

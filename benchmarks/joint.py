@@ -14,7 +14,7 @@ from benchmarks.small_models import joint_model
 from engine.errors import RunError
 from engine.models.loading import load_model
 from engine.recipe import Recipe, as_recipe
-from engine.training.folder import LORA
+from engine.runs.folder import LORA
 from engine.training.run import run
 from scripts.pocket.judge import judge
 from scripts.tiny.joint import TEXT_TOKENS

@@ -19,9 +19,9 @@ from benchmarks.baseline import Baseline
 from engine.language import parse_phrase
 from engine.models.base import Model
 from engine.models.loading import load_model
-from engine.objective.prompts import load_pool
+from engine.objective.pool import load_pool
+from engine.runs.folder import LORA, Event
 from engine.sampling.text_statistics import encode_statistics
-from engine.training.folder import LORA, Event
 from engine.training.run import run
 from scripts.emoji import models
 from scripts.emoji.judge import Judge

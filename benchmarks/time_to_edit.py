@@ -19,9 +19,9 @@ from engine.errors import RunError
 from engine.language import parse_phrase
 from engine.models.base import Model
 from engine.models.loading import load_model
-from engine.objective.prompts import load_pool
+from engine.objective.pool import load_pool
 from engine.recipe import Recipe, as_recipe
-from engine.training.folder import Event
+from engine.runs.folder import Event
 from engine.training.run import run
 
 STEP_LIMIT = 400

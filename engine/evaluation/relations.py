@@ -125,7 +125,7 @@ class Relations(dict[str, Relation]):
             name, edited = max(product(names, self.edited), key=lambda pair: self.cosine(*pair))
             # Where none is, a name such as "fire truck" is taken whole, and of a longer prompt its subject.
             if self.cosine(name, edited) < SCOPED:
-                name = prompt if is_name(prompt) else names[0]
+                name = prompt if is_name(prompt) and " ".join(words_in(prompt)) in prompt.casefold() else names[0]
             self[name], self.synonyms[name], mentioned = Relation.SYNONYM, edited, [edited]
         self.followed[prompt] = mentioned[0]
 

@@ -22,6 +22,7 @@ from engine.objective.prompts import content_words, is_name
 from engine.recipe import Recipe
 from engine.sampling.denoiser import Denoiser
 from engine.sampling.text_statistics import TextStatistics
+from engine.verdict.gauge import above
 from engine.verdict.judge import VISIBLE
 from engine.verdict.probe import rms
 from engine.verdict.report import Affected, Effect
@@ -61,8 +62,9 @@ class DamageSearch:
         statistics: TextStatistics,
         rules: Sequence[Rule],
         recipe: Recipe,
+        floor: float = 0.0,
     ) -> None:
-        self._denoiser, self._statistics, self._seed = denoiser, statistics, recipe.train.seed
+        self._denoiser, self._statistics, self._seed, self._floor = denoiser, statistics, recipe.train.seed, floor
         edited = edited_prompts(rules)
         self._suspects, self._count = (
             Suspects(denoiser, statistics, edited),
@@ -108,7 +110,8 @@ class DamageSearch:
             return {}
         before = relations.directions(prompts)
         changes = relations.at_noise(self._denoiser.trained, prompts) - relations.frozen[""] - before
-        distances = (rms(changes) / rms(before).clamp(min=relations.unit)).tolist()
+        pairs = zip(rms(changes).tolist(), rms(before).tolist(), strict=True)
+        distances = [above(change, self._floor) / max(own, relations.unit) for change, own in pairs]
         return dict(sorted(zip(prompts, distances, strict=True), key=lambda pair: -pair[1]))
 
     def held(self) -> dict[str, float]:

@@ -8,14 +8,15 @@ from safetensors.numpy import load_file, save
 
 from engine.errors import InputError, first_line
 from engine.export.comfyui import for_comfyui
-from engine.files import replacing
+from engine.files import write_file
 from engine.lora.keys import paired
 from engine.models.catalog import family_at_hand, find_model
+from engine.models.families import FAMILIES
 from engine.recipe import LORA_SUFFIX, RECIPE_KEY, load_recipe, recipe_text
 
 
 def export_for_comfyui(lora: Path, out: Path, model_id: str | None = None) -> None:
-    """`model_id` tells the family, where the model that the LoRA's recipe names is no longer there."""
+    """`model_id` tells the family, where the LoRA's recipe does not, and its model is no longer there."""
     if out.suffix != LORA_SUFFIX or os.path.lexists(out):
         raise InputError(f"cannot write to {out}: give the name of a {LORA_SUFFIX} file that is not there yet")
     try:
@@ -23,15 +24,12 @@ def export_for_comfyui(lora: Path, out: Path, model_id: str | None = None) -> No
     except (OSError, SafetensorError, TypeError) as error:  # the last for a precision that we never write
         raise InputError(f"cannot read the LoRA {lora}: {first_line(error)}") from None
     recipe = load_recipe(lora)
+    named = (each for each in FAMILIES.values() if recipe.found and each.name == recipe.found.family)
     try:
-        family = family_at_hand(recipe.model.id) or family_at_hand(model := model_id or recipe.model.id)
+        family = (
+            next(named, None) or family_at_hand(recipe.model.id) or family_at_hand(model := model_id or recipe.model.id)
+        )
         family = family or find_model(model).family
     except InputError as error:
         raise InputError(f"cannot tell the LoRA's family; name a model of it with --model ({error})") from None
-    exported = save(for_comfyui(weights, family), {RECIPE_KEY: recipe_text(recipe)})
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(out) as draft:
-            draft.write_bytes(exported)
-    except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}") from None
+    write_file(out, save(for_comfyui(weights, family), {RECIPE_KEY: recipe_text(recipe)}))

@@ -3,20 +3,23 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from engine.fields.geometry import Geometry, words_geometry
-from engine.files import cache_home, replacing
+from engine.files import cache_home, write_file
 from engine.recipe import PipelineSettings
 
 METHOD = 2  # raise it when the survey changes, so that old measurements are not mixed with new
+DEFAULTS = "defaults.json"
 SPREAD = 0.25  # in a run prompts move more alike than their first gradients say, so differences shrink to this
 CAUGHT = 0.15  # how far a prompt moves for what the closed-form edit finds in it
 MEASURED_SHARE = 0.7  # of the kernel; the rest is the words field's, which steadies it
@@ -32,18 +35,28 @@ class Measurement(NamedTuple):
 
 
 class Measurements:
-    """`fingerprint` tells one model's weights from another's."""
+    """`fingerprint` tells one model's weights from another's.
+
+    They are filed under the settings with the model's defaults filled in, which only the loaded model can tell.
+    """
 
     def __init__(self, fingerprint: str, pipeline: PipelineSettings) -> None:
-        self._folder = cache_home() / "measured" / _digest(METHOD, fingerprint, pipeline.model_dump(exclude_none=True))
+        self._home, self._chosen = cache_home() / "measured" / _digest(METHOD, fingerprint), pipeline
+        self._folder: Path | None = None
+        with suppress(OSError, ValueError, TypeError):  # nothing was measured yet, or the file is damaged
+            self._resolve(json.loads((self._home / DEFAULTS).read_bytes()))
+
+    def learn_defaults(self, defaults: dict[str, Any]) -> None:
+        """This comes before any `write`."""
+        self._resolve(defaults)
+        write_file(self._home / DEFAULTS, json.dumps(defaults).encode())
 
     def missing(self, prompts: Sequence[str]) -> list[str]:
-        return [prompt for prompt in prompts if not self._path(prompt).exists()]
+        """A damaged file counts as none."""
+        return [prompt for prompt in prompts if not self._folder or not _is_whole(self._path(prompt))]
 
     def write(self, prompt: str, measurement: Measurement) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with replacing(self._path(prompt)) as draft:
-            draft.write_bytes(save(measurement._asdict()))
+        write_file(self._path(prompt), save(measurement._asdict()))
 
     def geometry(self, prompts: Sequence[str]) -> Geometry:
         records = [_read(self._path(prompt)) for prompt in prompts]
@@ -54,7 +67,11 @@ class Measurements:
         overlap = assumed.overlap.where(assumed.overlap > 0.5, CAUGHT * _caught(records))
         return Geometry(directions, kernel, overlap)
 
+    def _resolve(self, defaults: dict[str, Any]) -> None:
+        self._folder = self._home / _digest(sorted((defaults | self._chosen.model_dump(exclude_none=True)).items()))
+
     def _path(self, prompt: str) -> Path:
+        assert self._folder
         return self._folder / f"{_digest(prompt)}.safetensors"
 
 
@@ -69,8 +86,18 @@ def _caught(records: Sequence[Measurement]) -> Tensor:
     return (found / found.diagonal().clamp(min=1e-12)).clamp(max=1)
 
 
-@lru_cache(maxsize=2048)
+def _is_whole(path: Path) -> bool:
+    with suppress(OSError, SafetensorError, TypeError):
+        return bool(_read(path))
+    return False
+
+
 def _read(path: Path) -> Measurement:
+    return _decode(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=2048)
+def _decode(path: Path, written: int) -> Measurement:
     return Measurement(**load(path.read_bytes()))
 
 

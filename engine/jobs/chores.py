@@ -8,8 +8,9 @@ from pathlib import Path
 from engine.errors import InputError, first_line
 from engine.jobs import locks
 from engine.jobs.errands import ANSWER, ASKER, PICTURE, REQUEST
-from engine.jobs.warm import WarmModel, fingerprint
-from engine.models.builtin import is_instant
+from engine.jobs.warm import WarmModel
+from engine.models.builtin import is_instant, pipeline_settings
+from engine.models.catalog import fingerprint
 from engine.recipe import Recipe
 
 
@@ -46,21 +47,20 @@ class Chore:
         import torch
 
         from engine.fields.measured import Measurements
+        from engine.training.torch_settings import threads
 
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1 if is_instant(recipe.model.id) else threads)  # a second thread only slows it
-        try:
-            measurements = Measurements(fingerprint(recipe.model.id), recipe.pipeline)
+        with threads(1 if is_instant(recipe.model.id) else torch.get_num_threads()):  # a second thread only slows it
             survey = self._warm.survey(recipe, self._device, self._heed_asker)
+            measurements = Measurements(fingerprint(recipe.model.id), pipeline_settings(recipe))
+            measurements.learn_defaults(survey.defaults)
             for prompt in measurements.missing(prompts):
                 self._heed_asker()
                 measurements.write(prompt, survey.measure(prompt))
-        finally:
-            torch.set_num_threads(threads)
 
-    def _sample(self, recipe: Recipe, lora: str, strength: float, is_labelled: bool) -> None:
+    def _sample(self, recipe: Recipe, lora: str, strengths: list[float], is_labelled: bool) -> None:
         from engine.training.pictures import labelled, sample_lora
 
         model = self._warm.load(recipe, self._device, self._heed_asker)
-        picture = sample_lora(model, Path(lora), recipe.watch, strength, recipe.train.seed)
-        (labelled(picture, recipe.watch) if is_labelled else picture).save(self._folder / PICTURE)
+        picture = sample_lora(model, Path(lora), recipe.watch, strengths, recipe.train.seed)
+        labels = [f"x {each:g}  " * (len(strengths) > 1) + prompt for prompt in recipe.watch for each in strengths]
+        (labelled(picture, labels) if is_labelled else picture).save(self._folder / PICTURE)

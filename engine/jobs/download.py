@@ -1,33 +1,28 @@
 """Fetches a hub model's files, or a built-in model's text encoder, into the hub client's cache, with progress."""
 
 import io
-import json
 import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, wait
 from typing import Any
 
-from engine.errors import InputError
 from engine.jobs.events import Event
 from engine.models import hub
 from engine.models.builtin import ENCODER_FILES
-from engine.models.catalog import lacks_encoder
+from engine.models.catalog import find_model, lacks_encoder
 
 REPORT_SECONDS = 0.5
 
 
 def download(model_id: str, emit: Callable[[Event], None]) -> bool:
-    """Says whether anything was fetched. Where the hub is out of reach, loading will tell if the cache is enough."""
+    """Says whether anything was fetched. The hub is not asked about a model that is whole on disk."""
     if lacks_encoder(model_id):
         return _fetch_missing(hub.ENCODER_LISTING, ENCODER_FILES, emit)
-    if not hub.is_hub_id(model_id):
+    if not hub.is_hub_id(model_id) or find_model(model_id).folder:
         return False
-    try:
-        listing = hub.list_files(model_id)
-        index = json.loads(listing.index().read_bytes())
-    except (InputError, ValueError):
-        return False
-    return _fetch_missing(listing, listing.needed(index), emit)
+    listing = hub.list_files(model_id)
+    listing.index()  # of the revision that is listed
+    return _fetch_missing(listing, listing.needed(find_model(model_id).index), emit)
 
 
 def _fetch_missing(listing: hub.Listing, names: Collection[str], emit: Callable[[Event], None]) -> bool:

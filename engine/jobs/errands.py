@@ -14,14 +14,15 @@ from threading import Event as Flag
 from typing import TYPE_CHECKING, Any
 
 from engine.errors import InputError, RunError, first_line
-from engine.files import jobs_home
+from engine.files import jobs_home, real_path
 from engine.jobs import locks
 from engine.jobs.devices import CPU, SPARE, place
 from engine.jobs.job import LOCK
 from engine.jobs.tickets import Ticket, runner_file, ticket_path, wake_runners
+from engine.lora.keys import read_scales
 from engine.models.builtin import BUILT_IN
-from engine.recipe import Recipe, load_recipe
-from engine.training.folder import LORA, RECIPE
+from engine.recipe import NoRecipeError, Recipe, as_recipe, load_recipe
+from engine.runs.folder import lora_at
 from engine.training.preflight import refuse_bad_input
 
 if TYPE_CHECKING:
@@ -41,31 +42,43 @@ def measure(recipe: Recipe, prompts: Sequence[str], cancel: Flag | None = None) 
 def sample(
     folder: Path,
     prompts: Sequence[str],
-    strength: float = 1.0,
+    strength: float | Sequence[float] = 1.0,
     seed: int = 0,
     *,
+    model: str | None = None,
     device: str | None = None,
     labelled: bool = False,
     cancel: Flag | None = None,
 ) -> "Image":
-    """Draw with the LoRA of the run in `folder`: a row for each prompt, frozen on the left and trained on the right.
+    """Draw with a LoRA: a row for each prompt and strength, frozen on the left and trained on the right.
 
-    Raises `InputError` or `RunError`; the latter also once `cancel` is set.
+    `folder` is a run's, or a LoRA file. Raises `InputError` or `RunError`; the latter also once `cancel` is set.
     """
     from PIL import Image
 
-    if not (folder / LORA).is_file():
-        raise InputError(f"{folder} holds no {LORA}")
-    if not 0 < len(prompts) <= MOST_PROMPTS:
-        raise InputError(f"give from 1 to {MOST_PROMPTS} prompts")
-    if not abs(strength) <= 100:
+    lora, strengths = lora_at(folder), list(strength) if isinstance(strength, Sequence) else [strength]
+    if not 0 < len(prompts) * len(strengths) <= MOST_PROMPTS:
+        raise InputError(f"give from 1 to {MOST_PROMPTS} prompts, each counted once for every strength")
+    if not all(abs(each) <= 100 for each in strengths):
         raise InputError("the strength must be a number from -100 to 100")
-    # The model, the pipeline's settings, and nothing that only training needed.
-    recipe = load_recipe(folder / RECIPE).changed(phrase="#", watch=prompts, follow=[], train={"seed": seed})
+    recipe = sampling_recipe(lora, model).changed(watch=prompts, seed=seed)
     refuse_bad_input(recipe, device)
-    details = {"lora": str(folder.resolve() / LORA), "strength": strength, "is_labelled": labelled}
+    details = {"lora": str(real_path(lora)), "strengths": strengths, "is_labelled": labelled}
     with _errand("sample", recipe, device, cancel, **details) as errand, Image.open(errand / PICTURE) as picture:
         return picture.copy()
+
+
+def sampling_recipe(lora: Path, model: str | None = None) -> Recipe:
+    """The model and the pipeline's settings, and nothing that only training needed. Another trainer's LoRA has none."""
+    read_scales(lora)
+    try:
+        recipe = load_recipe(lora)
+    except NoRecipeError as error:
+        if not model:
+            raise InputError(f"{error}; name its model with --model") from None
+        recipe = as_recipe("#")
+    recipe = recipe.changed(model=model) if model else recipe.as_run()
+    return Recipe(phrase="#", model=recipe.model, pipeline=recipe.pipeline).anchored(Path.cwd())
 
 
 def must_wait(model_id: str, device: str | None = None) -> bool:

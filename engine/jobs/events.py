@@ -30,9 +30,9 @@ def rewind(path: Path, step: int) -> None:
         for line in file if step else ():
             try:
                 event = json.loads(line)
-            except ValueError:
-                break
-            if not line.endswith(b"\n") or event.get("step", 0) > step or event["event"] == "verdict":
+                if not line.endswith(b"\n") or event["event"] == "verdict" or event.get("step", 0) > step:
+                    break
+            except (ValueError, LookupError, TypeError):
                 break
             end += len(line)
         file.truncate(end)
@@ -105,7 +105,7 @@ class Status:
                 vars(self).update(vars(Status()))
                 file.seek(0)
             for line in self._unread(file):
-                with suppress(ValueError, LookupError, TypeError):  # torn by a full disk or a power cut
+                with suppress(ValueError, LookupError, TypeError, AttributeError):  # torn by a full disk or a power cut
                     self.apply(json.loads(line))
         return before != (self._offset, self._last_line)
 

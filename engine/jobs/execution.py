@@ -15,9 +15,10 @@ from engine.jobs.events import Event, Status, append_event, rewind
 from engine.jobs.job import Job, State
 from engine.jobs.warm import Emit, WarmModel
 from engine.recipe import load_recipe
-from engine.training.folder import CHECKPOINT, EVENTS, LOG, RECIPE, checkpoint_step
+from engine.runs.folder import CHECKPOINT, EVENTS, LOG, RECIPE, checkpoint_step
 
 PATIENT_PHASES = ("training", "saving")  # a stop waits for their next event
+_TURN = threading.RLock()  # loading a model patches torch for the whole process, so threads take turns
 
 
 def execute(job: Job, device: str | None, warm: WarmModel, on_event: Emit | None = None) -> dict[str, Any]:
@@ -36,15 +37,17 @@ def execute(job: Job, device: str | None, warm: WarmModel, on_event: Emit | None
             raise KeyboardInterrupt
 
     try:
-        with _stop_requests(job, status) as should_stop:
+        with _stop_requests(job, status) as should_stop, _TURN:
             job.begin()
             rewind(job.folder / EVENTS, checkpoint_step(job.folder))
             job.follow(status)
             recipe = load_recipe(job.folder / RECIPE)
-            model = warm.load(recipe, device, emit)
+            emit({"event": "phase", "phase": "loading"})
             from engine.training.run import run
+            from engine.training.torch_settings import restored_settings
 
-            run(model, recipe, job.folder, emit)
+            with restored_settings():
+                run(warm.load(recipe, device, emit), recipe, job.folder, emit)
         result = job.finish(State.DONE, status)
     except KeyboardInterrupt:
         result = job.finish(State.STOPPED, status)
@@ -53,21 +56,26 @@ def execute(job: Job, device: str | None, warm: WarmModel, on_event: Emit | None
         raise
     except Exception as error:
         ours = isinstance(error, InputError | RunError)
-        message = str(error) if ours else _cause(error, job)
+        message = _cause(error, job) if not ours or (status.step and _is_disk_full(error)) else str(error)
         job.finish(State.FAILED, status, error=message)
         if job.owns_folder() and (not ours or error.__cause__):
             with suppress(OSError), (job.folder / LOG).open("a", encoding="utf-8") as log:  # the disk may be full
                 traceback.print_exc(file=log)
-        if ours:
+        # Whoever hears of bad input may discard the job, and by now it may hold work.
+        if ours and not (status.step and isinstance(error, InputError)):
             raise
         raise RunError(message) from error
     (job.folder / CHECKPOINT).unlink(missing_ok=True)
     return result
 
 
-def _cause(error: Exception, job: Job) -> str:
+def _is_disk_full(error: Exception) -> bool:
     # By the text, as safetensors passes on the system's error in no other way.
-    if any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT)):
+    return any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT))
+
+
+def _cause(error: Exception, job: Job) -> str:
+    if _is_disk_full(error):
         return f"the disk is full; make room, and go on with: phrasebench jobs resume {job.id}"
     return f"{type(error).__name__}: {first_line(error)[:300]} (more in {job.folder / LOG})"
 

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from engine.errors import InputError
-from engine.files import remove_drafts, replacing
+from engine.files import project_path, remove_drafts, replacing
 from engine.jobs import locks
 from engine.jobs.events import Status
 from engine.jobs.squeue import Submissions
 from engine.jobs.tickets import ticket_path
-from engine.training.folder import EVENTS, LOG, RESULT, RUN_FILES
+from engine.runs.folder import EVENTS, LOG, LORA, RECIPE, RESULT, RUN_FILES
+from engine.runs.result import read_result
 
 RECORD, LOCK, STOP = "job.json", "lock", "stop"
 REMOVED = "removed-"  # a file of this name keeps the highest id that was removed from being used again
@@ -52,12 +53,16 @@ class Job:
     @classmethod
     def read(cls, entry: Path) -> Self:
         record = json.loads((entry / RECORD).read_bytes())
-        return cls(entry, entry / record.pop("folder"), **record)
+        job = cls(entry, Path(os.path.normpath(entry / record.pop("folder"))), **record)
+        if not (entry.name.isdecimal() and isinstance(job.phrase, str) and isinstance(job.model, str)):
+            raise ValueError(f"{entry} holds no job")
+        return job
 
     def save(self) -> None:
         """The record is written anew whenever a job is resumed, so its time tells readers to look again."""
-        # The folder is "." for a run kept in its entry, so that the store can be moved.
-        record = asdict(self) | {"folder": "." if self.folder == self.entry else str(self.folder)}
+        # Relative for a run in its entry, or in one project with the store, so that those can be moved.
+        moves_along = self.folder == self.entry or self.entry.is_relative_to(Path.cwd())
+        record = asdict(self) | {"folder": project_path(self.folder, self.entry) if moves_along else str(self.folder)}
         del record["entry"]
         with replacing(self.entry / RECORD) as draft:
             draft.write_text(json.dumps(record), encoding="utf-8")
@@ -95,7 +100,7 @@ class Job:
         if not self.owns_folder():
             return None
         with suppress(OSError, ValueError):
-            return dict(json.loads((self.folder / RESULT).read_bytes()))
+            return read_result(self.folder / RESULT)
         return locks.read_note(self.entry / LOCK).get("result")
 
     def follow(self, status: Status) -> bool:
@@ -121,7 +126,7 @@ class Job:
             "phrase": self.phrase,
             "model": self.model,
             "verdict": result.get("verdict"),
-            "error": self._gone if state is State.LOST and not self.owns_folder() else result.get("error"),
+            "error": self.why_lost() if state is State.LOST else result.get("error"),
             "phase": status.phase if is_running else None,
             "progress": status.progress if is_running else None,
             "pid": locks.read_note(self.entry / LOCK).get("pid") if is_running else None,
@@ -184,6 +189,7 @@ class Job:
     def remove(self) -> None:
         """Forget the job, and delete the files that it wrote. Its id is not used again."""
         with self.hold():
+            self._refuse_if_built_on()
             self._delete_run()
             (self.home / f"{REMOVED}{self.id}").touch()
             *lower, _ = sorted(self.home.glob(f"{REMOVED}*"), key=lambda mark: (len(mark.name), mark.name))
@@ -210,8 +216,8 @@ class Job:
 
     def owns_folder(self) -> bool:
         """False once the folder was emptied, and perhaps given to a later job."""
-        with suppress(OSError, ValueError), (self.folder / EVENTS).open("rb") as events:
-            return bool(json.loads(events.readline()).get("time") == self.created)
+        with suppress(OSError, ValueError, LookupError, TypeError), (self.folder / EVENTS).open("rb") as events:
+            return bool(json.loads(events.readline())["time"] == self.created)
         return False
 
     @property
@@ -221,6 +227,20 @@ class Job:
     @property
     def _ticket(self) -> Path:
         return ticket_path(self.home, self.entry.name)
+
+    def why_lost(self) -> str | None:
+        if not self.owns_folder():
+            return self._gone
+        return f"{self.folder / RESULT} is damaged" if os.path.lexists(self.folder / RESULT) else None
+
+    def _refuse_if_built_on(self) -> None:
+        """A job has its own copy of the LoRA that it starts from, unless an earlier version made it."""
+        lora = json.dumps(str(self.folder / LORA), ensure_ascii=False)
+        for entry in (each for each in self.home.glob("[0-9]*") if each.name.isdecimal() and int(each.name) > self.id):
+            with suppress(OSError, LookupError, TypeError, json.JSONDecodeError, UnicodeError):
+                later = Job.read(entry)
+                if f"start = {lora}" in (later.folder / RECIPE).read_text("utf-8") and later.state() is not State.DONE:
+                    raise InputError(f"job {later.id} starts from job {self.id}'s LoRA: finish or remove that first")
 
     def _live_state(self) -> State | None:
         if self._ticket.exists():

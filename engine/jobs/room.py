@@ -6,23 +6,23 @@ Memory counts whole, used or not, since a busy card may be free by the time that
 import math
 import os
 import shutil
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Self
 
 from engine.errors import InputError
-from engine.jobs.devices import read_gpus, visible_gpus
+from engine.jobs.devices import chosen, read_gpus, visible_gpus
+from engine.jobs.limits import host_memory
+from engine.language import Op, read_phrase
 from engine.models import hub
 from engine.models.builtin import BUILT_IN, ENCODER, ENCODER_FILES
 from engine.models.catalog import find_model, lacks_encoder
 from engine.models.fit import QUANTIZED, Size, gib
 from engine.models.known import CHECKPOINTS
 from engine.recipe import POCKET, Recipe
+from engine.scorers.catalog import scorer_id, scorer_weights
 
 TRY_ANYWAY = "PHRASEBENCH_TRY_ANYWAY"
 SMALL_SIDE = 512
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 @dataclass(frozen=True)
@@ -34,21 +34,18 @@ class Room:
 
     @classmethod
     def of(cls, device: str | None) -> Self:
-        import psutil
-
-        is_cuda = bool(visible_gpus()) if device in (None, "auto") else str(device).startswith("cuda")
-        # The largest, as CUDA may number cards otherwise than the driver does. Of some, the driver tells nothing.
-        card = max((gpu.total for gpu in read_gpus()), default=math.inf) if is_cuda else None
-        memory = psutil.virtual_memory().total
-        with suppress(OSError, ValueError):
-            memory = min(memory, int(CONTAINER_LIMIT.read_text(encoding="ascii")))
-        return cls(card, memory + psutil.swap_memory().total)
+        kind, _, index = chosen(device).partition(":")
+        totals = {gpu.id: gpu.total for gpu in read_gpus()} if kind == "cuda" else {}
+        cards = visible_gpus()[int(index) :][:1] if index else list(totals)
+        # Of some cards the driver tells nothing.
+        card = max((totals.get(each, math.inf) for each in cards), default=math.inf)
+        return cls(card if kind == "cuda" else None, host_memory())
 
     def shortage(self, size: Size, quantize: str | None, pixels: int | None) -> str | None:
         """Why it cannot run."""
         if self.card and (need := size.least_on_card(quantize, pixels)) > self.card:
             return f"needs over {gib(need)} on the card, which has {gib(self.card)}"
-        if (need := size.least_on_host(quantize, bool(self.card))) > self.host:
+        if (need := size.least_on_host(quantize, bool(self.card), pixels)) > self.host:
             where = "" if self.card else " to run without a CUDA card"
             return f"needs over {gib(need)} of memory{where}, and this machine has {gib(self.host)}"
         return None
@@ -92,9 +89,15 @@ def refuse_what_cannot_fit(recipe: Recipe, device: str | None, *, is_training: b
         download = sum(listing.missing(sizes).values())
     size, room = Size.of_files(source.family, sizes), Room.of(device)
     pixels = _pixels(recipe, size) if is_training else 0
+    operators = {rule.op for rule in read_phrase(recipe.phrase).rules if rule.needs_pictures and is_training}
+    scorer = scorer_weights(scorer_id(recipe)) if Op.REWARD in operators else 0
+    size = replace(size, decodes=bool(operators), scorer=scorer)
     if shortage := room.shortage(size, recipe.model.quantize, pixels):
         smaller = [
-            each for each in CHECKPOINTS if each.id != model_id and room.is_ample(Size.of_checkpoint(each), None)
+            each
+            for each in CHECKPOINTS
+            if each.id != model_id
+            and room.is_ample(replace(Size.of_checkpoint(each), decodes=size.decodes, scorer=scorer), None)
         ]
         largest = max(smaller, key=lambda each: each.transformer, default=None)
         ways = [*room.remedies(size, pixels), f"the model {largest.id if largest else POCKET}"]

@@ -19,7 +19,7 @@ from engine.jobs.tickets import Ticket, dismiss_idle_runners, wake_runners
 from engine.jobs.warm import Emit, WarmModel
 from engine.models.builtin import BUILT_IN
 from engine.recipe import Recipe, as_recipe, load_recipe
-from engine.training.folder import RECIPE, checkpoint_step
+from engine.runs.folder import RECIPE, checkpoint_step
 from engine.training.preflight import refuse_bad_input, vocabulary_warning
 
 

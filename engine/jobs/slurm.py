@@ -16,7 +16,7 @@ from engine.errors import InputError, RunError
 from engine.jobs import locks
 from engine.jobs.execution import execute
 from engine.jobs.job import LOCK, Job
-from engine.jobs.squeue import ENDED, JOB_NAME, slurm_folder
+from engine.jobs.squeue import ENDED, slurm_folder
 from engine.jobs.warm import WarmModel
 from engine.recipe import SlurmSettings
 
@@ -39,7 +39,7 @@ def submit(jobs: Sequence[Job], settings: SlurmSettings) -> None:
     executor.update_parameters(**parameters)
     before = set(folder.glob("*"))
     try:
-        submitted = executor.map_array(Task(), [str(job.entry) for job in jobs])
+        submitted = executor.map_array(Task(_gpus(settings, jobs[0].device) > 0), [str(job.entry) for job in jobs])
     except FailedJobError as error:
         for file in set(folder.glob("*")) - before:
             if re.fullmatch(r"[0-9a-f]{32}\.pkl|\.submission_file_\w+\.sh", file.name):
@@ -55,9 +55,9 @@ def _parameters(settings: SlurmSettings, device: str | None) -> dict[str, Any]:
     for key, name in names.items():
         if not _NAME.fullmatch(name):  # it becomes part of a script
             raise InputError(f"slurm.{key}: {name!r} is not a name that Slurm takes")
-    gpus = int(device != "cpu") if settings.gpus is None else settings.gpus
+    gpus = _gpus(settings, device)
     return names | {
-        "job_name": JOB_NAME,
+        "job_name": "phrasebench",
         "time": settings.minutes,
         "gres": f"gpu:{gpus}" if gpus else None,
         "cpus_per_task": settings.cpus,
@@ -69,11 +69,20 @@ def _parameters(settings: SlurmSettings, device: str | None) -> dict[str, Any]:
     }
 
 
+def _gpus(settings: SlurmSettings, device: str | None) -> int:
+    return int(device != "cpu") if settings.gpus is None else settings.gpus
+
+
 class Task(submitit.helpers.Checkpointable):
     """What a node runs. Requeued, it is called again, and goes on from the checkpoint.
 
     To preempt a job, Slurm sends SIGTERM and requeues it. Before the time limit it sends SIGUSR2, and submitit does.
     """
+
+    has_gpu = False  # as for a task that an earlier version sent
+
+    def __init__(self, has_gpu: bool) -> None:
+        self.has_gpu = has_gpu
 
     def __call__(self, entry: str) -> None:
         is_out_of_time = False
@@ -87,7 +96,7 @@ class Task(submitit.helpers.Checkpointable):
         with locks.wait_for(Path(entry, LOCK)):
             job = Job.read(Path(entry))
             try:
-                execute(job, job.device, WarmModel())
+                execute(job, "cuda" if self.has_gpu and job.device in (None, "auto") else job.device, WarmModel())
             except (InputError, RunError):
                 pass  # the result has them
             except KeyboardInterrupt:

@@ -4,16 +4,17 @@ import os
 import subprocess
 import time
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from engine.errors import InputError, first_line
 
 SUBMISSIONS = "slurm"
-JOB_NAME = "phrasebench"
 ENDED = "ended"
-ASK_SECONDS = 3  # one answer serves all jobs for this long
-WAITING = ("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "SUSPENDED")
+ASK_SECONDS = 3  # an answer serves for this long, times the minutes since a job was sent, up to LONGEST times
+LONGEST = 20
+# squeue lists no job that has ended, so any other state is a way of waiting: Slurm has a dozen, and adds more.
+RUNNING = ("RUNNING", "COMPLETING", "SIGNALING", "STAGE_OUT", "RESIZING")
 
 
 def slurm_folder(home: Path) -> Path:
@@ -42,11 +43,11 @@ class Submissions:
             return None
         if (states := _states(self._path)) is None:
             return True  # Slurm is out of reach, and a job that may be running must not be resumed or removed
-        return states[slurm_id] in WAITING if slurm_id in states else None
+        return states[slurm_id] not in RUNNING if slurm_id in states else None
 
     def cancel(self) -> None:
         try:
-            subprocess.run(["scancel", str(self.current)], capture_output=True, text=True, timeout=60, check=True)
+            _slurm("scancel", str(self.current), timeout=60)
         except (OSError, subprocess.SubprocessError) as error:
             raise InputError(f"Slurm did not cancel its job {self.current}: {first_line(error)}") from None
         self.add(ENDED)
@@ -78,21 +79,34 @@ class Submissions:
         return []
 
 
+class Answer(NamedTuple):
+    time: float
+    states: dict[str, str] | None  # by Slurm's id; None if it gave none
+
+
+_latest = Answer(0.0, None)  # serves all jobs
+
+
 def _states(submissions: Path) -> dict[str, str] | None:
     """An answer from before the job was submitted would not have it, and so is not used."""
-    period = int(time.monotonic() / ASK_SECONDS)
-    asked, states = _ask(period)
-    if submissions.stat().st_mtime > asked - 1:
-        _ask.cache_clear()
-        _, states = _ask(period)
-    return states
+    global _latest
+    now, sent = time.time(), submissions.stat().st_mtime
+    lifetime = ASK_SECONDS * min(max((now - sent) / 60, 1), LONGEST)
+    if not 0 <= now - _latest.time < lifetime or sent > _latest.time - 1:
+        _latest = Answer(now, _ask())
+    return _latest.states
 
 
-@lru_cache(maxsize=1)
-def _ask(period: int) -> tuple[float, dict[str, str] | None]:
-    asked, whose = time.time(), [f"--user={os.getuid()}", f"--name={JOB_NAME}"]
+def _ask() -> dict[str, str] | None:
     with suppress(OSError, ValueError, subprocess.SubprocessError):
-        command = ["squeue", "--noheader", "--all", "--array", "--format=%i %T", *whose]
-        listing = subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout
-        return asked, dict(map(str.split, listing.splitlines()))
-    return asked, None
+        listing = _slurm("squeue", "--noheader", "--all", "--array", "--format=%i %T", f"--user={os.getuid()}")
+        return dict(map(str.split, listing.splitlines()))
+    return None
+
+
+def _slurm(program: str, *arguments: str, timeout: int = 20) -> str:
+    """Without the user's own filters, such as SQUEUE_PARTITION, which would hide a job."""
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(f"{program.upper()}_")}
+    return subprocess.check_output(
+        [program, *arguments], env=variables, stderr=subprocess.PIPE, text=True, timeout=timeout
+    )

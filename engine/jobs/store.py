@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.errors import InputError
-from engine.files import jobs_home, output_folder
+from engine.files import jobs_home, output_folder, replacing
 from engine.jobs import locks
 from engine.jobs.job import LOCK, REMOVED, Job, State
-from engine.training.folder import EVENTS, RECIPE, RUN_FILES
+from engine.objective.pool import load_pool
+from engine.runs.folder import EVENTS, POOL, RECIPE, RUN_FILES, START
 
 if TYPE_CHECKING:
     from engine.recipe import Recipe
@@ -64,13 +65,24 @@ def create_job(
                 with events:
                     print(json.dumps({"event": "created", "job": job.id, "time": created}), file=events)
                 unclaim.pop_all()
-            save_recipe(recipe, job.folder / RECIPE)
+            save_recipe(_with_own_files(recipe, job.folder), job.folder / RECIPE)
             lock = undo.enter_context(locks.wait_for(entry / LOCK))
             job.save()
             undo.pop_all()
     except OSError as error:
         raise InputError(f"cannot write a run to {job.folder}: {error.strerror}") from None
     return job, lock
+
+
+def _with_own_files(recipe: "Recipe", folder: Path) -> "Recipe":
+    """With copies in `folder`, so that the run outlasts whatever becomes of the files that it was given."""
+    if pool := recipe.train.prompts:
+        with replacing(folder / POOL, like=Path(pool)) as draft:
+            draft.write_text(json.dumps(load_pool(pool), ensure_ascii=False, indent=0), encoding="utf-8")
+    if start := recipe.train.start:
+        with replacing(folder / START, like=Path(start)) as draft:
+            shutil.copyfile(start, draft)
+    return recipe.changed(prompts=pool and str(folder / POOL), start=start and str(folder / START))
 
 
 def _new_entry() -> Path:

@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-from engine.files import jobs_home, replacing, user_path
+from engine.files import jobs_home, real_path, replacing
 from engine.jobs.devices import visibility
 from engine.jobs.locks import is_held, take, wait_for
 
@@ -91,7 +91,7 @@ def _start(home: Path, runner: str) -> None:
     if not (seat := take(runner_file(home, runner, "seat"))):
         return
     # It outlives this process's folder, so it has one of its own, and relative paths must not reach it.
-    paths = {name: str(user_path(path).resolve()) for name in PATH_VARIABLES if (path := os.environ.get(name))}
+    paths = {name: str(real_path(path)) for name in PATH_VARIABLES if (path := os.environ.get(name))}
     with seat, runner_file(home, runner, "log").open("wb") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "engine.jobs.worker", str(home), runner, str(seat.fileno())],

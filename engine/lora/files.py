@@ -12,7 +12,7 @@ from torch import Tensor
 
 from engine.errors import InputError, RunError, first_line
 from engine.files import replacing
-from engine.lora.keys import keys_of, paired
+from engine.lora.keys import keys_of, paired, read_scales
 from engine.models.base import Model
 from engine.recipe import RECIPE_KEY
 
@@ -37,11 +37,15 @@ def write_lora(path: Path, lora: Lora, recipe: str) -> None:
 
 
 def read_lora(path: Path) -> Lora:
+    scales = read_scales(path)
     try:
         tensors = load(path.read_bytes())
     except (OSError, SafetensorError) as error:
         raise InputError(f"cannot read the LoRA {path}: {first_line(error)}") from None
-    return paired(tensors, path)
+    lora = {name: (a.float(), scales[name] * b.float()) for name, (a, b) in paired(tensors, path).items()}
+    if broken := [name for name, pair in lora.items() if not all(matrix.isfinite().all() for matrix in pair)]:
+        raise InputError(f"the LoRA {path} is damaged: the weights of {broken[0]} hold NaN or infinity")
+    return lora
 
 
 def stacked(*loras: Lora) -> Lora:

@@ -1,7 +1,7 @@
 """Anima, as diffusers' AnimaModularPipeline samples it. There `guidance_scale` is a setting of the guider."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from engine.models import families
 from engine.models.base import Model
+from engine.models.catalog import Source
 from engine.models.tokens import Spelling, spell
 
 
@@ -24,13 +25,15 @@ class Anima(Model):
     is_causal = False
 
     @classmethod
-    def load_pipeline(cls, location: str, transformer: Any = None, **options: Any) -> Any:
+    def load_pipeline(cls, source: Source, parts: Mapping[str, Any], dtype: torch.dtype) -> Any:
         logging.getLogger("diffusers.guiders").setLevel(logging.ERROR)  # it warns of a guider that we never use
-        # Part by part, as `load_components` only logs a failure.
-        pipeline = cls.pipeline_class(pretrained_model_name_or_path=location)
-        specs = map(pipeline.get_component_spec, pipeline.pretrained_component_names)
-        given = {"transformer": transformer}
-        pipeline.update_components(**{spec.name: given.get(spec.name) or spec.load(**options) for spec in specs})
+        pipeline, parts = cls.pipeline_class(pretrained_model_name_or_path=str(source.folder)), dict(parts)
+        # Part by part, as `load_components` only logs a failure. A fork's index still names the original repository.
+        for name in (name for name in pipeline.pretrained_component_names if name not in parts):
+            own = {"pretrained_model_name_or_path": str(source.folder), "subfolder": name, "revision": None}
+            is_here = source.folder and (source.folder / name).is_dir()
+            parts[name] = pipeline.get_component_spec(name).load(**(own if is_here else {}))
+        pipeline.update_components(**parts)
         # The transformer needs torchvision only to resize a mask of zeros, so `velocity` gives it that channel.
         pipeline.transformer.register_to_config(concat_padding_mask=False)
         return pipeline

@@ -2,13 +2,14 @@
 
 import copy
 import math
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import psutil
 import torch
 from diffusers.pipelines.qwenimage.pipeline_qwenimage import calculate_shift
 from PIL.Image import Image
@@ -17,6 +18,8 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
 from engine.errors import InputError
+from engine.models.catalog import Source
+from engine.models.decoding import decode
 from engine.models.encoders import Encoders
 from engine.models.families import Family
 from engine.models.tokens import Spelling, Stream, spelt_stream
@@ -27,6 +30,16 @@ NEGATIVE = "\0negative"  # stands for the recipe's negative prompt
 # Module names that most joint-attention families share. The text's stream has the `add` ones, where there are two.
 JOINT_ATTENTION = r"transformer_blocks\.\d+\.attn\.(to_[qkv]|to_out\.0|add_[qkv]_proj|to_add_out)"
 JOINT_QUERIES_AND_KEYS = r"transformer_blocks\.\d+\.attn\.(to_[qk]|add_[qk]_proj)"
+
+
+class Origin(NamedTuple):
+    """What is known of a model from its files."""
+
+    digest: str = ""
+    is_distilled: bool = False
+
+
+UNKNOWN = Origin()
 
 
 class Model(ABC):
@@ -47,14 +60,15 @@ class Model(ABC):
     is_causal: ClassVar[bool] = True  # a token that `text_readers` receive has seen only those before it
     lets_solver_space: ClassVar[bool] = False  # the pipeline leaves the spacing of steps to a multistep solver
 
-    def __init__(self, pipeline: Any, settings: PipelineSettings, device: torch.device, name: str = "") -> None:
-        """`name` is that of the model's folder or repository."""
+    def __init__(
+        self, pipeline: Any, settings: PipelineSettings, device: torch.device, origin: Origin = UNKNOWN
+    ) -> None:
         self.family.refuse_bad_settings(settings)
-        self.pipeline, self.device, self.name = pipeline, device, name
+        self.pipeline, self.device, self.origin = pipeline, device, origin
         self.transformer, self.config = pipeline.transformer, pipeline.transformer.config
         self.dtype: torch.dtype = self.transformer.dtype  # read once, as diffusers walks the modules for it
-        chosen = settings.model_dump(exclude_none=True)
-        self.call: dict[str, Any] = self.family.defaults(self.is_distilled) | self.native_call() | chosen
+        self.defaults: dict[str, Any] = self.family.defaults(self.is_distilled) | self.native_call()
+        self.call = self.defaults | settings.model_dump(exclude_none=True)
         if any(side % self.stride for side in self.size):
             raise InputError(f"pipeline.height and width must be multiples of {self.stride} for {self.family.name}")
         self.grid = self.size[0] // self.stride, self.size[1] // self.stride
@@ -70,20 +84,45 @@ class Model(ABC):
         pipeline.vae.requires_grad_(False)
 
     @classmethod
-    def load_pipeline(cls, location: str, **options: Any) -> Any:
-        return cls.pipeline_class.from_pretrained(location, **options)
+    def load_pipeline(cls, source: Source, parts: Mapping[str, Any], dtype: torch.dtype) -> Any:
+        """`parts` are those with weights, already loaded."""
+        return cls.pipeline_class.from_pretrained(source.folder, dtype=dtype, use_safetensors=True, **parts)
 
     def configured(self, settings: PipelineSettings) -> Self:
         """The same weights under other settings, for a process that keeps them loaded."""
         self.encoders.put_back()
-        return type(self)(self.pipeline, settings, self.device, self.name)
+        return type(self)(self.pipeline, settings, self.device, self.origin)
+
+    @property
+    def has_room_for_fp32(self) -> bool:
+        """Whether the transformer could take twice its memory, and leave as much again for the passes."""
+        is_cuda = self.device.type == "cuda"
+        free = torch.cuda.mem_get_info(self.device)[0] if is_cuda else psutil.virtual_memory().available
+        return bool(free > 2 * sum(weight.nbytes for weight in self.transformer.parameters()))
+
+    @contextmanager
+    def in_fp32(self) -> Iterator[None]:
+        """Within this the transformer computes in fp32. Its weights lose nothing on the way there and back."""
+        before = self.dtype
+        narrow = [
+            weight for weight in (*self.transformer.parameters(), *self.transformer.buffers()) if weight.dtype == before
+        ]
+        try:
+            self.dtype = torch.float32
+            for weight in narrow:
+                weight.data = weight.data.float()
+            yield
+        finally:
+            self.dtype = before
+            for weight in narrow:
+                weight.data = weight.data.to(before)
 
     # Sizes and defaults.
 
     @property
     def is_distilled(self) -> bool:
-        """Whether it draws in a few steps. Most indexes do not say, and then only the name tells."""
-        return bool(self.pipeline.config.get("is_distilled", re.search("turbo|lightning", self.name, re.IGNORECASE)))
+        """Whether it draws in a few steps."""
+        return bool(self.pipeline.config.get("is_distilled", self.origin.is_distilled))
 
     def native_call(self) -> dict[str, Any]:
         """The defaults of the family's `own_keys`."""
@@ -226,8 +265,9 @@ class Model(ABC):
     def render(self, latents: Tensor) -> Tensor:
         """Clean latents as pixels, (pictures, 3, height, width), in fp32 from about -1 to 1. Gradients pass."""
         vae = self.pipeline.vae.to(self.device)
-        pixels: Tensor = vae.decode(self.vae_latents(latents).to(vae.dtype), return_dict=False)[0]
-        return pixels.flatten(2, -2).float()  # a video autoencoder gives one frame
+        return (
+            decode(vae, self.vae_latents(latents).to(vae.dtype), self.size).flatten(2, -2).float()
+        )  # a video autoencoder gives one frame
 
     def vae_latents(self, latents: Tensor) -> Tensor:
         """Undoes the packing and scaling that the transformer's latents have."""

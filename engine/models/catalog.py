@@ -2,20 +2,20 @@
 
 import json
 import os
-import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from string import punctuation
 from typing import TYPE_CHECKING, Any
 
-from engine.errors import InputError, first_line
+from engine.errors import InputError
 from engine.models import assembly, hub
 from engine.models.builtin import BUILT_IN, BuiltIn
-from engine.models.families import FAMILIES, Family
+from engine.models.families import FAMILIES, SANA, Family
 from engine.models.hub import CHOICES, INDEX, INDEXES
-from engine.models.known import CHECKPOINTS
+from engine.models.known import CHECKPOINTS, FP16_SANA
+from engine.models.parts import Weights, fault_of, read_header, weights_in
 from engine.objective.prompts import FUNCTION_WORDS, WORD
 from engine.recipe import POCKET
 
@@ -28,11 +28,32 @@ LIBRARIES = ("diffusers", "transformers")  # a part from any other would run cod
 
 @dataclass(frozen=True)
 class Source:
-    location: str  # what `from_pretrained` takes
     family: Family
     name: str  # of the folder or the repository
     index: dict[str, Any]
     folder: Path | None  # that holds the whole model; None until it is downloaded
+
+    @property
+    def is_distilled(self) -> bool | None:
+        """Whether it draws in a few steps; None if neither its index nor a known checkpoint of its name tells."""
+        known = (each.is_distilled for each in CHECKPOINTS if each.family is self.family and each.is_named(self.name))
+        return bool(self.index["is_distilled"]) if "is_distilled" in self.index else next(known, None)
+
+    @property
+    def weights(self) -> dict[str, Weights]:
+        """By part, once it is on disk."""
+        found = {part: weights_in(self.folder / part) for part in weighted_parts(self.index) if self.folder}
+        return {part: weights for part, weights in found.items() if weights}
+
+    @property
+    def needs_fp16(self) -> bool:
+        """Whether it is a SANA that was trained in fp16, and so relies on that precision's clamp."""
+        if self.family is not SANA or "bf16" in self.name.lower():
+            return False
+        if FP16_SANA.match(self.name) or not self.folder or not (weights := self.weights.get("transformer")):
+            return bool(FP16_SANA.match(self.name))
+        stored = {tensor["dtype"] for tensor in read_header(self.folder / "transformer" / weights.files[0])[0].values()}
+        return "F16" in stored or ("BF16" not in stored and any(self.folder.glob("transformer/*.fp16*.safetensors")))
 
 
 def find_model(model_id: str) -> Source:
@@ -62,13 +83,51 @@ def find_model(model_id: str) -> Source:
     for name, library in parts:
         if library not in LIBRARIES:
             raise InputError(f"the model {model_id} has custom code for its {name}, which Phrasebench does not run")
-    fault = next(filter(None, (_fault_of_part(index_file.parent / name) for name, _ in parts)), None)
+    faults = (fault_of(index_file.parent / name, name in weighted_parts(index)) for name in dict(parts))
+    fault = next(filter(None, faults), None)
     if is_folder and fault:
         raise InputError(f"cannot load the model {model_id}: {fault}. Download or copy that part again")
     # In the hub's cache a model is <repository>/snapshots/<commit>.
-    named = path.parent.parent if path.parent.name == "snapshots" else path.absolute()
-    location, folder = str(path) if is_folder else model_id, None if fault else index_file.parent
-    return Source(location, FAMILIES[pipeline], named.name, index, folder)
+    name = path.parent.parent.name.split("--")[-1] if path.parent.name == "snapshots" else path.absolute().name
+    return Source(FAMILIES[pipeline], name, index, None if fault else index_file.parent)
+
+
+def fetch_model(model_id: str) -> Source:
+    """As `find_model`, with its folder. The hub is asked only for a model that is not whole on disk.
+
+    A modular pipeline's folder may then still lack parts, which its index takes from another repository.
+    """
+    if (source := find_model(model_id)).folder:
+        return source
+    if model_id in BUILT_IN:
+        return replace(source, folder=built_in_folder(model_id))
+    listing = hub.list_files(model_id)
+    index_file = listing.index()
+    for name in listing.missing(listing.needed(find_model(model_id).index)):
+        hub.fetch(model_id, name, listing.revision)
+    source = find_model(model_id)
+    for part in (part for part, entry in source.index.items() if _libraries(entry)):
+        is_borrowed = len(source.index[part]) == 3 and part != "transformer" and not (index_file.parent / part).exists()
+        if not is_borrowed and (fault := fault_of(index_file.parent / part, part in weighted_parts(source.index))):
+            raise InputError(f"cannot load the model {model_id}: {fault}")
+    return replace(source, folder=index_file.parent)
+
+
+def weighted_parts(index: dict[str, Any]) -> list[str]:
+    """The parts that have weights."""
+    kinds = "transformer", "vae", "text_encoder", "text_conditioner", "image_encoder"
+    return [part for part, entry in index.items() if part.startswith(kinds) and _libraries(entry)]
+
+
+def fingerprint(model_id: str) -> str:
+    """Changes when the model's files do, and costs no reading of them."""
+    if model_id in BUILT_IN:
+        folder = BUILT_IN[model_id].parts
+    else:
+        folder = (_cached_index(model_id) or index_in(Path(model_id))).parent
+    paths = sorted(folder.glob("*/*.*")) if os.path.isfile(index_in(folder)) else []  # noqa: PTH113 (never raises)
+    files = {file: file.stat() for file in paths if os.path.isfile(file)}  # noqa: PTH113
+    return repr([model_id, *((file.name, stat.st_size, stat.st_mtime_ns) for file, stat in files.items())])
 
 
 def built_in_folder(model_id: str) -> Path:
@@ -135,7 +194,7 @@ def _built_in_source(model: BuiltIn) -> Source:
     index = json.loads((model.parts / INDEX).read_bytes())
     folder = assembly.assembled_folder(model.parts) if model.needs_encoder else model.parts
     is_whole = not model.needs_encoder or assembly.is_assembled(model.parts)
-    return Source(str(folder), FAMILIES[index["_class_name"]], model.id, index, folder if is_whole else None)
+    return Source(FAMILIES[index["_class_name"]], model.id, index, folder if is_whole else None)
 
 
 def _libraries(entry: object) -> list[str]:
@@ -146,37 +205,6 @@ def _libraries(entry: object) -> list[str]:
         case [str(library), *_]:
             return [library]
     return []
-
-
-def _fault_of_part(folder: Path) -> str | None:
-    """What an unfinished download or copy leaves, told from the files' headers alone."""
-    from safetensors import SafetensorError, safe_open
-
-    if not os.path.isdir(folder):  # noqa: PTH112
-        return f"its folder {folder.name} is missing"
-    weights = sorted(file for file in folder.glob("*.safetensors") if not file.name.startswith("."))
-    if not weights and os.path.lexists(folder / "config.json"):
-        return f"its {folder.name} has no .safetensors file; .bin weights are not read, as they can run code"
-    if (shard := _missing_shard(weights)) is not None:
-        return f"{folder.name}/{shard} is missing"
-    faults = []
-    for file in weights:
-        try:
-            safe_open(file, "numpy")
-        except (OSError, SafetensorError) as error:
-            faults.append(f"{folder.name}/{file.name} is damaged or only partly downloaded ({first_line(error)})")
-    # One sound file may be enough: a clone often leaves the variants that it does not need as pointers.
-    return faults[0] if faults and len(faults) == len(weights) else None
-
-
-def _missing_shard(weights: list[Path]) -> str | None:
-    names = {file.name for file in weights}
-    for shard in filter(None, (re.fullmatch(r"([^.]+)-\d{5}-of-(\d{5})\.safetensors", name) for name in names)):
-        stem, count = shard.groups()
-        wanted = {f"{stem}-{number:05}-of-{count}.safetensors" for number in range(1, int(count) + 1)}
-        if wanted - names and f"{stem}.safetensors" not in names:
-            return min(wanted - names)
-    return None
 
 
 def _advice_on_file(path: Path) -> str:

@@ -1,13 +1,12 @@
 """The memory that a model takes, from its size alone. No torch."""
 
-import re
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from engine.models.families import Family
 from engine.models.known import CHECKPOINTS, Checkpoint
+from engine.models.parts import copies_among
 
 MILLION, GIB = 10**6, 2**30
 HALF, SINGLE = 2, 4  # bytes of a weight in bf16, as on a card, and in fp32, as on a CPU
@@ -17,7 +16,8 @@ LEAST_KEPT, MOST_KEPT = 14, 60
 CONTEXT = GIB // 4  # what CUDA takes at least
 SPARE = 2 * GIB  # for CUDA, the LoRA's state, a layer of the text encoder and the decoding of a picture
 
-_WEIGHTS = re.compile(r"(\w+)/(?:diffusion_pytorch_)?model(-\d+-of-\d+)?\.safetensors")
+DECODED_SIDE = 512  # of the largest piece of a picture that a gradient passes through at once
+KEPT_A_PIXEL = 5_000, 7_500  # numbers that the autoencoder's backward pass holds: at least, at most
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Size:
     encoders: int = 0
     stored: tuple[int, int] = (HALF, HALF)  # bytes of a weight in the files of those two
     shape: Checkpoint | None = None  # a known checkpoint of the same build
+    decodes: bool = False  # with a gradient, for `^` and `;`
+    scorer: int = 0
 
     @classmethod
     def of_checkpoint(cls, known: Checkpoint) -> Self:
@@ -48,18 +50,26 @@ class Size:
 
     def least_on_card(self, quantize: str | None, pixels: int | None = None) -> int:
         """With less it cannot train, even one row at a time with gradient checkpointing. No pixels: only load."""
-        return self._weights(quantize, HALF) + self._pass(pixels, LEAST_KEPT) + CONTEXT
+        return self._weights(quantize, HALF) + self._pass(pixels, LEAST_KEPT) + self._pictures(pixels, 0) + CONTEXT
 
     def ample_on_card(self, quantize: str | None, pixels: int | None = None) -> int:
         """With this it should."""
         vae = self.shape.vae * MILLION * HALF if self.shape else 0
-        return self._weights(quantize, HALF) + vae + self._pass(pixels, MOST_KEPT) + SPARE
+        return self._weights(quantize, HALF) + vae + self._pass(pixels, MOST_KEPT) + self._pictures(pixels, 1) + SPARE
 
-    def least_on_host(self, quantize: str | None, has_card: bool) -> int:
+    def least_on_host(self, quantize: str | None, has_card: bool, pixels: int | None = 0) -> int:
         """Weights that are used as they are stored stay in their files, so they do not count."""
         used = HALF if has_card else SINGLE
         is_mapped = has_card and (quantize or self.stored[0] == used)  # each pass on a CPU reads the whole transformer
-        return (0 if is_mapped else self._weights(quantize, used)) + self.encoders * used * (self.stored[1] != used)
+        weights = (0 if is_mapped else self._weights(quantize, used)) + self.encoders * used * (self.stored[1] != used)
+        return weights + (0 if has_card else self._pictures(pixels, 0) * SINGLE // HALF)
+
+    def _pictures(self, pixels: int | None, bound: int) -> int:
+        """The scorer, the autoencoder and its backward pass."""
+        if not self.decodes or not (shape := self.shape):
+            return self.scorer * HALF
+        decoded = min(shape.side**2 if pixels is None else pixels, DECODED_SIDE**2)
+        return (self.scorer + shape.vae * MILLION + decoded * KEPT_A_PIXEL[bound]) * HALF
 
     def _weights(self, quantize: str | None, plain: int) -> int:
         return int(self.transformer * (QUANTIZED[quantize] if quantize else plain))
@@ -76,8 +86,9 @@ def gib(size: float) -> str:
 
 
 def _part_bytes(sizes: Mapping[str, int]) -> dict[str, int]:
-    """A part may have its weights twice, whole and in shards."""
-    forms: dict[str, dict[bool, int]] = defaultdict(lambda: defaultdict(int))
-    for file in filter(None, map(_WEIGHTS.fullmatch, sizes)):
-        forms[file[1]][bool(file[2])] += sizes[file[0]]
-    return {part: max(each.values()) for part, each in forms.items()}
+    """A part may have several copies of its weights."""
+    parts: dict[str, dict[str, int]] = {}
+    for (part, _, name), size in ((path.partition("/"), size) for path, size in sizes.items()):
+        parts.setdefault(part, {})[name] = size
+    copies = {part: copies_among(files) for part, files in parts.items()}
+    return {part: sum(parts[part].get(name, 0) for name in each[0].files) for part, each in copies.items() if each}

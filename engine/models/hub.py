@@ -2,20 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError, first_line
 from engine.models.builtin import BUILT_IN, ENCODER, ENCODER_FILES, ENCODER_SIZE
+from engine.models.parts import needed_among
 
 INDEX = "model_index.json"
 INDEXES = INDEX, "modular_model_index.json"
 CHOICES = f"give {', '.join(BUILT_IN)}, a diffusers folder, or a hub id from `phrasebench models`"
 PATIENCE = 10  # seconds
-# Settings, vocabularies and weights. A variant such as model.fp16.safetensors has one dot more.
-_WANTED = re.compile(r"[^./]+\.(json|txt|model|jinja|safetensors|safetensors\.index\.json)")
 
 
 @dataclass(frozen=True)
@@ -58,20 +57,24 @@ def list_files(model_id: str) -> Listing:
     return Listing(model_id, info.sha, {file.rfilename: file.size or 0 for file in info.siblings or ()})
 
 
-def fetch(model_id: str, name: str) -> Path:
+def fetch(model_id: str, name: str, revision: str | None = None) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(model_id, name))
+        return Path(hf_hub_download(model_id, name, revision=revision))
     except Exception as error:  # the hub's client raises many unrelated types
         raise explained(error, model_id) from None
 
 
-def needed_files(names: Iterable[str], index: Mapping[str, Any]) -> list[str]:
-    """Of a repository's files, those of the parts that its index names."""
-    parts = {part for part, entry in index.items() if isinstance(entry, list) and entry and entry[0]}
-    split = {name: name.partition("/") for name in names}
-    return [name for name, (part, _, file) in split.items() if part in parts and _WANTED.fullmatch(file)]
+def needed_files(names: Collection[str], index: Mapping[str, Any]) -> list[str]:
+    """Of a repository's files, those of the parts that its index names.
+
+    Weights come last, so that a model whose weights are all there has its other files too.
+    """
+    parts = [part for part, entry in index.items() if isinstance(entry, list) and entry and entry[0]]
+    files = {part: [name.removeprefix(f"{part}/") for name in names if name.startswith(f"{part}/")] for part in parts}
+    needed = (f"{part}/{name}" for part in parts for name in needed_among(files[part]))
+    return sorted(needed, key=lambda name: name.endswith(".safetensors"))
 
 
 def cached(model_id: str, name: str, revision: str | None = None) -> Path | None:

@@ -1,5 +1,6 @@
 """Facts about published checkpoints, to be had without downloading them. No torch."""
 
+import re
 from dataclasses import dataclass, replace
 
 from engine.models.families import ANIMA, FLUX, KLEIN, KREA, QWEN_IMAGE, SANA, SD3, Z_IMAGE, Family
@@ -8,6 +9,8 @@ from engine.models.families import ANIMA, FLUX, KLEIN, KREA, QWEN_IMAGE, SANA, S
 GEMMA_2B, QWEN3_600M, QWEN3_4B, QWEN3_8B, QWEN2_VL_7B, QWEN3_VL_4B = 2614, 596, 4022, 8191, 8292, 4438
 T5_XXL, CLIP_L, CLIP_G, ANIMA_CONDITIONER = 4762, 123, 695, 135
 SANA_VAE, FLUX_VAE, QWEN_VAE = 312, 84, 127
+
+FP16_SANA = re.compile(r"Sana_(600|1600)M_(512|1024)px", re.IGNORECASE)  # unless the name goes on with BF16
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,10 @@ class Checkpoint:
     stride: int = 16  # the side of a token, in pixels
     side: int = 1024  # of the default picture
     is_distilled: bool = False
+
+    def is_named(self, name: str) -> bool:
+        """By its repository's name, which a downloaded folder and a mirror keep."""
+        return name.lower() == self.id.partition("/")[2].lower()
 
     @property
     def steps(self) -> int:

@@ -10,8 +10,6 @@ from torchao.core.config import AOBaseConfig
 from torchao.quantization import FqnToConfig, Int8WeightOnlyConfig, to_nf4
 from torchao.quantization.transform_module import register_quantize_module_handler
 
-from engine.models.catalog import Source
-
 # What embeds the inputs or makes the output is small, and touches every token, so it stays as it is.
 IN_A_BLOCK = r"re:\w+\.\d+\.\w+\..+"
 BLOCK, SCALES = 64, 256  # weights that share a scale, and scales that share one, as in QLoRA (arXiv 2305.14314)
@@ -32,15 +30,10 @@ def _to_nf4(layer: torch.nn.Linear, _: Nf4Config, **__: object) -> torch.nn.Line
     return layer
 
 
-def load_quantized(source: Source, quantize: str, device: torch.device, **options: Any) -> Any:
-    """A matrix at a time on the device, so that the whole is never in anyone's memory."""
+def quantizing_options(quantize: str, device: torch.device) -> dict[str, Any]:
+    """For `from_pretrained`: a matrix at a time on the device, so that the whole is never in anyone's memory."""
     scheme = Nf4Config() if quantize == "nf4" else Int8WeightOnlyConfig(set_inductor_config=False)
-    entry = source.index["transformer"]
-    transformer_class = getattr(diffusers, entry[1] or entry[2]["type_hint"][1])
-    return transformer_class.from_pretrained(
-        source.location,
-        subfolder="transformer",
-        quantization_config=diffusers.TorchAoConfig(FqnToConfig({IN_A_BLOCK: scheme})),
-        device_map={"": device},
-        **options,
-    )
+    return {
+        "quantization_config": diffusers.TorchAoConfig(FqnToConfig({IN_A_BLOCK: scheme})),
+        "device_map": {"": device},
+    }

@@ -1,6 +1,7 @@
 """SANA, as diffusers' SanaPipeline samples it."""
 
 import inspect
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +13,10 @@ from torch import Tensor
 from engine.errors import InputError
 from engine.models import families
 from engine.models.base import NEGATIVE, Model
+from engine.models.catalog import Source
 from engine.models.tokens import Spelling, spell
 
+FP16_MOST = torch.finfo(torch.float16).max
 SIZE_BINS = {
     16: stock.ASPECT_RATIO_512_BIN,
     32: stock.ASPECT_RATIO_1024_BIN,
@@ -30,6 +33,14 @@ class Sana(Model):
     text_readers = r".*\.attn2\.(to_k|to_v)"
     keys_and_values = r".*\.attn2\.to_k", r".*\.attn2\.to_v"
     text_projection = "caption_projection.", "caption_norm."
+
+    @classmethod
+    def load_pipeline(cls, source: Source, parts: Mapping[str, Any], dtype: torch.dtype) -> Any:
+        # Such a checkpoint overflows in self-attention, and learnt to work with the clamp that diffusers applies in
+        # fp16 alone (diffusers 10336).
+        for block in parts["transformer"].transformer_blocks if source.needs_fp16 else ():
+            block.attn1.register_forward_hook(lambda _, __, output: output.clamp(-FP16_MOST, FP16_MOST))
+        return super().load_pipeline(source, parts, dtype)
 
     def native_call(self) -> dict[str, Any]:
         latent_side, factor = self.config.sample_size, self.pipeline.vae_scale_factor

@@ -5,7 +5,7 @@ from zlib import crc32
 
 from engine.language import RANDOM_PROMPT, read_phrase
 from engine.models.builtin import BUILT_IN, pipeline_settings
-from engine.models.catalog import family_at_hand, find_model
+from engine.models.catalog import family_at_hand, find_model, source_at_hand
 from engine.models.families import ANIMA, FAMILIES
 from engine.recipe import Recipe
 
@@ -13,14 +13,14 @@ STOCK_INSTRUCTION = 3903089626  # the checksum of SANA's default, which is a pag
 
 
 def usage(recipe: Recipe, lora_path: str | Path) -> str:
-    """`recipe` is the run's own, whose `[pipeline]` has the settings that it was trained under."""
+    """`recipe` is the run's own, which has the settings that it was trained under."""
     family, lora = family_at_hand(recipe.model.id), Path(lora_path).absolute()
     pipeline = next((name for name, each in FAMILIES.items() if each is family), "DiffusionPipeline")
     finding, location = _location(recipe.model.id)
-    call = pipeline_settings(recipe).model_dump(exclude_none=True)
+    call = pipeline_settings(recipe.as_run()).model_dump(exclude_none=True)
     if crc32(repr(call.get("complex_human_instruction")).encode()) == STOCK_INSTRUCTION:
         del call["complex_human_instruction"]
-    dtype = "" if recipe.model.id in BUILT_IN else "dtype=torch.bfloat16"
+    dtype = "" if recipe.model.id in BUILT_IN else _precision(recipe.model.id)
 
     # So that it draws on the card that it trained on: a part at a time, or if it was quantised to fit, a layer.
     placing = f"pipe.enable_{'sequential' if recipe.model.quantize else 'model'}_cpu_offload()"
@@ -46,6 +46,14 @@ def usage(recipe: Recipe, lora_path: str | Path) -> str:
             f"pipe({_listed(f'prompt={_prompt(recipe)!r}', *settings)}).images[0].save('edited.png')",
         ]
     )
+
+
+def _precision(model_id: str) -> str:
+    source = source_at_hand(model_id)
+    is_fp16 = source and source.needs_fp16
+    dtype = "{'transformer': torch.float16, 'default': torch.bfloat16}" if is_fp16 else "torch.bfloat16"
+    variant = next((each.variant for each in source.weights.values() if each.variant), None) if source else None
+    return _listed(f"dtype={dtype}", f"variant={variant!r}" if variant else "")
 
 
 def _location(model_id: str) -> tuple[list[str], str]:

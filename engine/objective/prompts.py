@@ -1,10 +1,8 @@
-"""The text that a run adds to the user's own: templates, a pool of unrelated prompts, and a vocabulary."""
+"""The text that a run adds to the user's own: templates and a vocabulary."""
 
 import re
 from functools import cache
 from pathlib import Path
-
-from engine.errors import InputError
 
 # A causal encoder sees only what comes before a word, so that is what differs most.
 TEMPLATES = (
@@ -30,18 +28,6 @@ _DETERMINER = re.compile(r"\b(an?|the|one|her)( \w+)? $")
 FUNCTION_WORDS = frozenset({"a", "an", "and", "as", "at", "by", "for", "from", "in", "of", "on", "the", "to", "with"})
 # Not \w+, which would cut words at combining marks and drop emoji.
 WORD = re.compile(r"[^\s,.;:!?()\[\]\"/、。，]+")
-
-
-def load_pool(path: str | None = None) -> list[str]:
-    """The prompts in a text file, one a line; by default those that ship with the package."""
-    file = Path(path) if path else Path(__file__).with_suffix(".txt")
-    try:
-        lines = file.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"cannot read the prompt pool {file}: {error}") from None
-    if pool := [line.strip() for line in lines if line.strip()]:
-        return pool
-    raise InputError(f"the prompt pool {file} is empty; put one prompt on each line")
 
 
 @cache

@@ -2,12 +2,9 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-
-import torch
 
 from engine.errors import InputError
 from engine.fields.base import Trial, try_rules, unjudged
@@ -17,16 +14,17 @@ from engine.fields.forecast import Cast, Forecast
 from engine.fields.geometry import words_geometry
 from engine.fields.measured import Measurements
 from engine.jobs.errands import measure
-from engine.jobs.warm import fingerprint
 from engine.language import Rule, parse_phrase
-from engine.models.builtin import is_instant
-from engine.objective.prompts import load_pool
+from engine.models.builtin import is_instant, pipeline_settings
+from engine.models.catalog import fingerprint
+from engine.objective.pool import load_pool
 from engine.preview import FIELDS
 from engine.preview.axes import edited_prompts
 from engine.preview.suggestions import suggest
 from engine.preview.vocabulary import with_vocabulary
 from engine.recipe import Recipe, as_recipe
 from engine.training.preflight import edits_unknown_words, refuse_watched_and_followed, vocabulary_warning
+from engine.training.torch_settings import threads
 from engine.verdict.report import Report, Verdict
 
 NO_PICTURES = "`^` and `;` rules are not judged: they need pictures, and a field has none"
@@ -112,7 +110,8 @@ class Preview:
         if not rules:
             return unjudged(name, NO_PICTURES)
         watch, follow = self.recipe.watch, self.recipe.follow
-        with _one_thread():
+        # A field's tensors are tiny, and on a busy machine waiting for a second thread takes 50 times as long.
+        with threads(1):
             if name != "fixture":
                 geometry = words_geometry if name == "words" else self._measurements.geometry
                 forecast = Forecast(name, self._cast(rules), geometry, self.recipe.train.rank)
@@ -147,9 +146,9 @@ class Preview:
     def _pool(self) -> list[str]:
         return load_pool(self.recipe.train.prompts)
 
-    @cached_property
+    @property
     def _measurements(self) -> Measurements:
-        return Measurements(fingerprint(self.recipe.model.id), self.recipe.pipeline)
+        return Measurements(fingerprint(self.recipe.model.id), pipeline_settings(self.recipe))
 
 
 def _disagreement(other: Report) -> str:
@@ -168,14 +167,3 @@ def _on_fixture(prompts: Sequence[str]) -> list[str]:
 
 def _some(words: Sequence[str]) -> str:
     return ", ".join(f'"{word}"' for word in words[:5]) + (" and more" if len(words) > 5 else "")
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """A field's tensors are tiny, and on a busy machine waiting for a second thread takes 50 times as long."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -1,19 +1,31 @@
 """The one settings type. A saved session is a recipe, and so is the record of a run."""
 
-from engine.recipe.files import LORA_SUFFIX, RECIPE_KEY, load_recipe, recipe_text, save_recipe
+from engine.recipe.files import (
+    LORA_SUFFIX,
+    RECIPE_KEY,
+    NoRecipeError,
+    load_recipe,
+    missing_files,
+    recipe_text,
+    save_recipe,
+)
 from engine.recipe.settings import EMOJI, POCKET, PipelineSettings, Recipe, SlurmSettings, TrainSettings, as_recipe
+from engine.recipe.sharing import shared
 
 __all__ = [
     "EMOJI",
     "LORA_SUFFIX",
     "POCKET",
     "RECIPE_KEY",
+    "NoRecipeError",
     "PipelineSettings",
     "Recipe",
     "SlurmSettings",
     "TrainSettings",
     "as_recipe",
     "load_recipe",
+    "missing_files",
     "recipe_text",
     "save_recipe",
+    "shared",
 ]

@@ -49,6 +49,8 @@ def _nearest(root: type[BaseModel], keys: list[str]) -> str | None:
 
 def _settings(table: type[BaseModel]) -> Iterator[list[str]]:
     for name, field in table.model_fields.items():
+        if name == "found":  # nobody means to type in it
+            continue
         yield [name]
         for kind in (field.annotation, *get_args(field.annotation)):
             if isinstance(kind, type) and issubclass(kind, BaseModel):

@@ -1,12 +1,13 @@
 """What a recipe holds, and what each setting may be."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from engine.files import user_path
+from engine.files import project_path, real_path, user_path
 from engine.recipe.faults import SettingError
 
 POCKET, EMOJI = BUILT_IN_IDS = "pocket", "emoji"  # names, even where a folder has them too
@@ -68,6 +69,17 @@ class SlurmSettings(Table):
     minutes: Count = 60
 
 
+class Found(Table):
+    """What a run made of the settings that were left open. They count again only for the very same run."""
+
+    inputs: str  # a digest of all that went into it
+    family: str
+    steps: Count | None = None  # of the adapter that was kept
+    lr: float = Field(gt=0)
+    rank: int = Field(gt=0, le=1024)
+    pipeline: PipelineSettings = Field(default_factory=PipelineSettings)
+
+
 class Recipe(Table):
     # The phrase is not parsed here, so that half-finished work can be saved.
     phrase: Text
@@ -79,6 +91,7 @@ class Recipe(Table):
     train: TrainSettings = Field(default_factory=TrainSettings)
     reward: RewardSettings = Field(default_factory=RewardSettings)
     slurm: SlurmSettings | None = None  # with this table, even an empty one, jobs go to Slurm
+    found: Found | None = None
 
     @classmethod
     def from_tables(cls, tables: dict[str, Any]) -> Self:
@@ -99,22 +112,45 @@ class Recipe(Table):
                 tables[key] = value
         return self.from_tables(tables)
 
+    def as_run(self) -> Self:
+        """A copy in which what its run found stands as chosen."""
+        if not (found := self.found):
+            return self
+        steps = found.steps or self.train.steps
+        return self.changed(steps=steps, lr=found.lr, rank=found.rank, pipeline=found.pipeline, found=None)
+
     def anchored(self, folder: Path) -> Self:
         """A copy whose paths, taken as relative to `folder`, mean the same from anywhere."""
 
-        def file(path: str | None) -> str | None:
-            return path and str((folder / user_path(path)).resolve())
+        def file(path: str) -> str:
+            return str(real_path(folder / user_path(path)))
 
-        def model(name: str | None, *built_in: str) -> str | None:
+        def model(name: str) -> str:
             # A missing ./folder is anchored too, or it would later be looked for somewhere else.
-            is_folder = name and (name.startswith(".") or os.path.lexists(folder / user_path(name)))
-            return file(name) if is_folder and name not in built_in else name
+            return file(name) if name.startswith(".") or os.path.lexists(folder / user_path(name)) else name
 
+        return self.with_paths(file, model)
+
+    def relative_to(self, folder: Path) -> Self:
+        """An anchored recipe as it is written in `folder`."""
+
+        def file(path: str) -> str:
+            return project_path(Path(path), folder)
+
+        def model(name: str) -> str:
+            path = file(name) if name.startswith("/") else name
+            return path if path == name or path.startswith("../") else f"./{path}"
+
+        return self.with_paths(file, model)
+
+    def with_paths(self, file: Callable[[str], str], model: Callable[[str], str]) -> Self:
+        """A copy with each file, and each model that is not built in, named anew."""
+        name, scorer, train = self.model.id, self.reward.model, self.train
         return self.changed(
-            model=model(self.model.id, *BUILT_IN_IDS),
-            reward={"model": model(self.reward.model, POCKET)},
-            prompts=file(self.train.prompts),
-            start=file(self.train.start),
+            model=name if name in BUILT_IN_IDS else model(name),
+            reward={"model": model(scorer) if scorer and scorer != POCKET else scorer},
+            prompts=train.prompts and file(train.prompts),
+            start=train.start and file(train.start),
         )
 
 

@@ -23,8 +23,10 @@ from torch.nn.functional import normalize
 
 from engine.files import cache_home, replacing
 from engine.models.base import Model
+from engine.models.loading import quietly
 from engine.models.tokens import Stream, first_words
-from engine.objective.prompts import content_words, load_pool, load_vocabulary
+from engine.objective.pool import load_pool
+from engine.objective.prompts import content_words, load_vocabulary
 
 METHOD = 1  # raise it when what is stored changes
 SHIPPED = Path(__file__).with_name("statistics")  # those of the built-in models
@@ -121,7 +123,8 @@ def text_statistics(model: Model, on_indexed: OnIndexed | None = None) -> TextSt
     for folder in (SHIPPED, cache_home() / "text"):
         with suppress(OSError, SafetensorError, LookupError, ValueError, zlib.error):  # missing, or damaged
             return _decode((folder / name).read_bytes(), model.device)
-    content = encode_statistics(model, on_indexed)
+    with quietly():  # CLIP warns of each prompt that it cuts short
+        content = encode_statistics(model, on_indexed)
     with suppress(OSError):  # a run can do without the cache
         folder.mkdir(parents=True, exist_ok=True)
         with replacing(folder / name) as draft:

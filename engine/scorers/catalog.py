@@ -1,10 +1,12 @@
 """Finds a recipe's scorer, without torch and without loading it."""
 
 import json
-import os
 from pathlib import Path
 
 from engine.errors import InputError, first_line
+from engine.models import hub
+from engine.models.fit import SINGLE
+from engine.models.parts import fault_of, needed_among, weights_in
 from engine.recipe import POCKET, Recipe
 
 POCKET_FOLDER = Path(__file__).with_name("pocket")
@@ -16,26 +18,34 @@ def scorer_id(recipe: Recipe) -> str:
     return recipe.reward.model or (POCKET if recipe.model.id == POCKET else PICKSCORE)
 
 
-def find_scorer(name: str) -> str:
-    """What `from_pretrained` takes. `name` is "pocket", a folder or a hub id."""
-    folder = POCKET_FOLDER if name == POCKET else Path(name)
-    is_folder = os.path.isdir(folder)  # noqa: PTH112 (pathlib's way raises on a name that is too long)
+def find_scorer(name: str) -> Path:
+    """The folder of its settings. `name` is "pocket", a folder or a hub id; one in the cache needs no network."""
+    folder, is_on_hub = POCKET_FOLDER if name == POCKET else Path(name), hub.is_hub_id(name)
     try:
-        config, *_ = (json.loads((folder / file if is_folder else _fetch(name, file)).read_bytes()) for file in CONFIGS)
+        files = [hub.cached(name, file) or hub.fetch(name, file) if is_on_hub else folder / file for file in CONFIGS]
+        config, *_ = (json.loads(file.read_bytes()) for file in files)
         kind = config["model_type"]
-    except Exception as error:  # the hub's client raises many unrelated types
+    except (OSError, ValueError, LookupError, TypeError) as error:
         advice = "set [reward] model to a CLIP folder or hub id"
         raise InputError(f"cannot find the scorer {name} for `;`: {advice} ({first_line(error)})") from None
     if kind != "clip":
         raise InputError(f"the scorer {name} is a {kind} model; `;` needs a CLIP, such as {PICKSCORE}")
-    if is_folder and not any(folder.glob("*.safetensors")):
-        raise InputError(f"the scorer {name} has no .safetensors file; .bin weights are not read, as they can run code")
-    return str(folder) if is_folder else name
+    if not is_on_hub and (fault := fault_of(folder, has_weights=True)):
+        raise InputError(f"cannot load the scorer {name}: {fault}")
+    return files[0].parent
 
 
-def _fetch(name: str, file: str) -> Path:
-    if name.count("/") != 1 or name.startswith((".", "/", "~")):
-        raise FileNotFoundError("there is no such folder")
-    from huggingface_hub import hf_hub_download
+def fetch_scorer(name: str) -> Path:
+    """As `find_scorer`, with its weights."""
+    if not weights_in(find_scorer(name)):
+        for file in needed_among(hub.list_files(name).sizes):
+            hub.fetch(name, file)
+    return find_scorer(name)
 
-    return Path(hf_hub_download(name, file))
+
+def scorer_weights(name: str) -> int:
+    """How many it has, if they are stored in fp32; otherwise this is low."""
+    if weights := weights_in(folder := find_scorer(name)):
+        return sum((folder / file).stat().st_size for file in weights.files) // SINGLE
+    sizes = hub.list_files(name).sizes
+    return sum(map(sizes.__getitem__, needed_among(sizes))) // SINGLE

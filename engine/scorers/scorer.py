@@ -6,15 +6,17 @@ from torch.nn.functional import interpolate, normalize
 from transformers import AutoTokenizer, CLIPImageProcessorPil, CLIPModel
 
 from engine.errors import InputError, first_line
-from engine.scorers.catalog import find_scorer
+from engine.models.loading import load_weights, quietly
+from engine.scorers.catalog import fetch_scorer
 
 
 class Scorer:
     def __init__(self, name: str, device: torch.device) -> None:
-        location = find_scorer(name)
+        location = fetch_scorer(name)
         dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
         try:
-            clip = CLIPModel.from_pretrained(location, dtype=dtype, use_safetensors=True)
+            with quietly():
+                clip = load_weights(CLIPModel, location, dtype=dtype)
             self._tokenizer = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
             self._processor = CLIPImageProcessorPil.from_pretrained(location)
         except Exception as error:  # each broken file raises a type of its own

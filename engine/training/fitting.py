@@ -6,7 +6,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
+
 from engine.errors import RunError
+from engine.evaluation.rounding import FAINT
 from engine.evaluation.search import DamageSearch
 from engine.evaluation.soundness import SOUND
 from engine.language import Op, Rule, parse_phrase
@@ -14,7 +17,7 @@ from engine.lora.adapter import Adapter
 from engine.lora.files import Lora, read_lora, stacked, wearing
 from engine.models.base import Model
 from engine.objective.locality import is_gem, is_local
-from engine.objective.prompts import load_pool
+from engine.objective.pool import load_pool
 from engine.recipe import Recipe
 from engine.sampling.denoiser import Denoiser
 from engine.sampling.text_statistics import OnIndexed, text_statistics
@@ -51,7 +54,6 @@ class Fitting:
         self.recipe = recipe = resolved(recipe, model)
         self.rules, self._pool = parse_phrase(recipe.phrase), load_pool(recipe.train.prompts)
         assert recipe.train.lr
-        assert recipe.train.rank
         self.lr, self.is_local = recipe.train.lr, is_local(self.rules)
         self._start = read_lora(Path(recipe.train.start)) if recipe.train.start else {}
         has_reward = any(rule.op is Op.REWARD for rule in self.rules)
@@ -62,16 +64,18 @@ class Fitting:
             ours = f"{model.query_key_targets}|{model.text_readers}"
             self._targets = earlier.get("targets", model.query_key_targets) if earlier else ours
         with ExitStack() as changes:
-            changes.enter_context(wearing(model, self._start))
-            adapter = Adapter(model, recipe.train.rank, recipe.train.seed, self._targets)
-            changes.callback(adapter.remove)
-            self.denoiser = denoiser = Denoiser(model, adapter)
-            self._edit = self._closed_form(self.rules)
-            probed = [*model.guidance_prompts(""), *probed_prompts(self.rules, recipe, self._pool)]
-            denoiser.text.encode([*self._edit.prompts(), *probed])
-            self.inspector = Inspector(denoiser, self.rules, recipe, self._pool, self._scorer)
-            self.probe = self.inspector.probe
-            self.search = DamageSearch(denoiser, self.inspector.latents, self._statistics, self.rules, recipe)
+            self._prepare(model, changes)
+            is_faint = max(self.probe.gauge.faintness.values(), default=0) > FAINT
+            can_widen = model.dtype != torch.float32 and not recipe.model.quantize and model.has_room_for_fp32
+            self.is_widened = earlier.get("is_widened", False) if earlier else is_faint and can_widen
+            if self.is_widened:
+                changes.close()
+                changes.enter_context(model.in_fp32())
+                self._prepare(model, changes)
+            denoiser, adapter = self.denoiser, self.denoiser.adapter
+            self.search = DamageSearch(
+                denoiser, self.inspector.latents, self._statistics, self.rules, recipe, self.probe.floor
+            )
             self._trainer = self._new_trainer(self.rules, self.search.held() if self.is_local else {})
             if self.probe.gauge.is_already_so:  # Adam would blow rounding errors up into full steps
                 self.lr = 0.0
@@ -138,6 +142,7 @@ class Fitting:
             "ending": self.ending,
             "is_sound": self.is_sound,
             "targets": self._targets,
+            "is_widened": self.is_widened,
             "adapter": self.denoiser.adapter.flat,
             "kept": self._kept,
             "stopper": vars(self.stopper),
@@ -146,6 +151,20 @@ class Fitting:
             "examined": self.search.examined,
             "drawn": self.search.drawn,
         }
+
+    def _prepare(self, model: Model, changes: ExitStack) -> None:
+        """Put the adapter on the model, and measure the frozen side."""
+        recipe = self.recipe
+        assert recipe.train.rank
+        changes.enter_context(wearing(model, self._start))
+        adapter = Adapter(model, recipe.train.rank, recipe.train.seed, self._targets)
+        changes.callback(adapter.remove)
+        self.denoiser: Denoiser = Denoiser(model, adapter)
+        self._edit = self._closed_form(self.rules)
+        probed = [*model.guidance_prompts(""), *probed_prompts(self.rules, recipe, self._pool)]
+        self.denoiser.text.encode([*self._edit.prompts(), *probed])
+        self.inspector = Inspector(self.denoiser, self.rules, recipe, self._pool, self._scorer)
+        self.probe = self.inspector.probe
 
     def _restore(self, state: State) -> None:
         for batch in state["encoded"]:

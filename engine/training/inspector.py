@@ -7,6 +7,7 @@ from statistics import fmean
 from torch import Tensor
 
 from engine.evaluation.probes import FixedLatents
+from engine.evaluation.rounding import noise_floor
 from engine.evaluation.soundness import DAMAGED, SOUND, WRECKED, Soundness
 from engine.language import RANDOM_PROMPT, Op, Rule
 from engine.objective.locality import is_local
@@ -19,7 +20,7 @@ from engine.scorers.scorer import Scorer
 from engine.training.critic import Critic, Review
 from engine.verdict.gauge import Progress
 from engine.verdict.judge import VISIBLE
-from engine.verdict.probe import Measurement, Probe, rms
+from engine.verdict.probe import Measurement, Probe
 from engine.verdict.report import quoted
 
 UNRELATED = 2  # prompts that are always probed
@@ -69,6 +70,7 @@ class Inspector:
             hosts=self._unrelated,
             templates=UNSEEN_TEMPLATES,
             guidance=denoiser.model.guidance,
+            floor=noise_floor(denoiser, self.latents),
         )
         self._critic = Critic(denoiser, self._soundness, scorer, self.probe.rules) if scorer else None
         self._blank = denoiser.model.guidance_prompts("")[0]
@@ -82,7 +84,7 @@ class Inspector:
         remaining = [reviews[i].remaining if i in reviews else share for i, share in enumerate(outcome.remaining)]
         # A pipeline may encode a user's empty prompt otherwise than ∅, and it is the user's that gets drawn.
         blank, empty = [Row(self._blank, "")], outcome.points[""]
-        moved = max(empty.moved, float(rms(self.trained(blank) - self.latents.frozen(blank))) / self.probe.unit)
+        moved = max(empty.moved, *self.probe.distances(self.trained(blank) - self.latents.frozen(blank)))
         return replace(outcome, remaining=remaining, points=outcome.points | {"": replace(empty, moved=moved)})
 
     def inspect(self) -> Inspection:
@@ -90,7 +92,7 @@ class Inspector:
 
         def with_idle(rows: Sequence[Row]) -> Tensor:  # so that a probe is one pass
             wanted, velocities = self.trained([*rows, *idle]).tensor_split([len(rows)])
-            drifts.extend((rms(velocities - self.latents.frozen(idle)) / self.probe.unit).tolist())
+            drifts.extend(self.probe.distances(velocities - self.latents.frozen(idle)))
             return wanted
 
         progress, reviews = self.probe.gauge.read(with_idle), self.reviews().values()

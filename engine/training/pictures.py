@@ -35,17 +35,18 @@ def draw(
     return [[picture for latent in row.split(1) for picture in model.decode(latent)] for row in latents.split(count)]
 
 
-def sample_lora(model: Model, lora: Path, prompts: Sequence[str], strength: float, seed: int) -> Image.Image:
-    """As `pairs` lays them out, at the model's own size."""
-    weights = read_lora(lora)
+def sample_lora(model: Model, lora: Path, prompts: Sequence[str], strengths: Sequence[float], seed: int) -> Image.Image:
+    """As `pairs` lays them out, at the model's own size: a row for each prompt at each strength."""
+    weights, trained = read_lora(lora), []
     with ExitStack() as stack:
         denoiser = Denoiser(model, Adapter(model, rank=1, seed=0))
         stack.callback(denoiser.adapter.remove)
         denoiser.text.finish(part for prompt in prompts for part in model.guidance_prompts(prompt))
-        frozen = draw(model, denoiser.frozen, prompts, seed, count=1)
-        stack.enter_context(wearing(model, weights, strength))
-        trained = draw(model, denoiser.trained, prompts, seed, count=1)
-    return pairs(frozen, trained, max(frozen[0][0].size))
+        for strength in strengths:
+            with wearing(model, weights, strength):
+                trained.append(draw(model, denoiser.trained, prompts, seed, count=1))
+        frozen = [row for row in draw(model, denoiser.frozen, prompts, seed, count=1) for _ in strengths]
+    return pairs(frozen, [row for rows in zip(*trained, strict=True) for row in rows], max(frozen[0][0].size))
 
 
 def pairs(frozen: Rows, trained: Rows, most: int = PREVIEW_SIDE) -> Image.Image:

@@ -3,11 +3,16 @@
 import os
 import re
 from importlib.util import find_spec
+from pathlib import Path
 
 from engine.errors import InputError
 from engine.language import RANDOM_PROMPT, Op, parse_phrase, read_phrase
-from engine.models.catalog import find_model, reads_nothing_of, unknown_words
-from engine.objective.prompts import content_words, load_pool
+from engine.lora.keys import read_scales
+from engine.models.builtin import BUILT_IN
+from engine.models.catalog import find_model, reads_nothing_of, source_at_hand, unknown_words
+from engine.models.families import FLUX
+from engine.objective.pool import load_pool
+from engine.objective.prompts import content_words
 from engine.recipe import EMOJI, Recipe
 from engine.scorers.catalog import find_scorer, scorer_id
 from engine.verdict.report import quoted
@@ -20,8 +25,10 @@ def refuse_bad_input(recipe: Recipe, device: str | None) -> None:
     load_pool(recipe.train.prompts)
     if any(rule.op is Op.REWARD for rule in rules):
         find_scorer(scorer_id(recipe))
-    if recipe.train.start and not os.path.isfile(recipe.train.start):  # noqa: PTH113 (never raises)
-        raise InputError(f"train.start: there is no LoRA file {recipe.train.start}")
+    if start := recipe.train.start:
+        if not os.path.isfile(start):  # noqa: PTH113 (never raises)
+            raise InputError(f"train.start: there is no LoRA file {start}")
+        read_scales(Path(start))
     if recipe.model.quantize and not find_spec("torchao"):
         raise InputError("model.quantize needs torchao: pip install 'torchao>=0.18'")
     find_model(recipe.model.id).family.refuse_bad_settings(recipe.pipeline)
@@ -48,6 +55,21 @@ def vocabulary_warning(recipe: Recipe) -> str | None:
         warning = f"the {recipe.model.id} model does not know {listed}, and reads all unknown words alike"
         return f"{warning}: use --model {EMOJI}" if edits_unknown_words(recipe) else warning
     return None
+
+
+def defaults_warning(recipe: Recipe) -> str | None:
+    """Says that a model is taken for a base one, where nothing tells whether it draws in a few steps."""
+    source, chosen = None if recipe.model.id in BUILT_IN else source_at_hand(recipe.model.id), recipe.pipeline
+    if not source or source.is_distilled is not None or not source.family.distilled_call or source.family is FLUX:
+        return None  # FLUX.1's transformer tells
+    left = {key: source.family.call[key] for key in source.family.distilled_call if getattr(chosen, key) is None}
+    if not left:
+        return None
+    settings = " and ".join(f"{key} = {value:g}" for key, value in left.items())
+    return (
+        f"{source.name} is no known checkpoint, so it gets the base {source.family.name} defaults, {settings}: "
+        "if it is distilled, set yours under [pipeline]"
+    )
 
 
 def edits_unknown_words(recipe: Recipe) -> bool:

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import count, islice
 from typing import Any
 
+from engine.evaluation.rounding import LOST
 from engine.language import Op
 from engine.objective.prompts import content_words
 from engine.objective.terms import compile_rule
@@ -28,10 +29,16 @@ class Ruling:
     reached: float  # the share of its way that the least advanced rule came
     damage: float  # how far the worst bystander or pin moved, plus 1 or more for each sign of a breakdown
     scores: dict[str, list[float]]  # each `;` prompt's, frozen and trained
+    noise_floor: float  # the `moved` that rounding alone gives
 
     def to_json(self) -> dict[str, Any]:
         report = self.report.to_json()
-        figures = {"reached": tidy(self.reached), "damage": tidy(self.damage), "scores": self.scores}
+        figures = {
+            "reached": tidy(self.reached),
+            "damage": tidy(self.damage),
+            "scores": self.scores,
+            "noise_floor": tidy(self.noise_floor),
+        }
         findings = {key: report[key] for key in ("verdict", "notes", "points", "checked", "affected")} | {
             "axes": [*self.report.axes]
         }
@@ -55,6 +62,7 @@ def judge(fitting: Fitting, affected: Sequence[Affected]) -> Ruling:
     alarms.update(inspector.damage(outcome))
     alone = partial(_alone, fitting)
     alarms.update(_left_behind(fitting, outcome))
+    alarms.update(_lost_in_rounding(fitting))
     damaged = {each.prompt: each.moved for each in affected if each.kind is Effect.DAMAGED}
     watch = [*fitting.recipe.watch, *(rule.anchor for rule in probe.rules if rule.anchor)]
     court = Judge(
@@ -69,6 +77,8 @@ def judge(fitting: Fitting, affected: Sequence[Affected]) -> Ruling:
         notes.append(f"{quoted(named[0])} is watched, but names what is edited: if it should change, put it in follow")
     if judgement.verdict is not Verdict.NO_OP:
         notes.append(_searched(fitting, damaged))
+    if fitting.is_widened:
+        notes.append("the edit is faint beside the rounding of 16 bits, so it was trained and judged in fp32")
     if kept_step != fitting.steps:
         notes.append(f"the adapter is that of step {kept_step}, as later ones were worse")
     left = [share for rule, share in zip(probe.rules, outcome.remaining, strict=True) if share and not rule.assists]
@@ -88,6 +98,7 @@ def judge(fitting: Fitting, affected: Sequence[Affected]) -> Ruling:
         reached=0.0 if judgement.verdict is Verdict.NO_OP else max(0.0, 1 - max(left, default=0.0)),
         damage=sum(alarms.values()) + max((court.moved(p) for p in (*court.pinned, *court.bystanders)), default=0.0),
         scores=scores,
+        noise_floor=probe.floor / probe.unit,
     )
 
 
@@ -109,6 +120,13 @@ def _left_behind(fitting: Fitting, outcome: Measurement) -> Iterator[tuple[str, 
     for prompt, edited in fitting.search.relations.followed.items():
         if (moved := outcome.points[prompt].moved) < min(VISIBLE, outcome.points[edited].moved / 2):
             yield f"{quoted(prompt)} should follow, but moved only {moved:.2f}: give it a rule of its own", 0.0
+
+
+def _lost_in_rounding(fitting: Fitting) -> Iterator[tuple[str, float]]:
+    for index, share in fitting.probe.gauge.faintness.items():
+        if share > LOST:
+            cause = f"`{fitting.rules[index]}` is too faint to judge: rounding alone is {min(share, 1):.0%} of its way"
+            yield f"{cause}; use stronger words, or a card with room for the model in fp32, unquantised", 0.0
 
 
 def _searched(fitting: Fitting, damaged: Collection[str]) -> str:

@@ -1,10 +1,9 @@
 """A whole run, and the files that it leaves."""
 
-import hashlib
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import torch
@@ -13,15 +12,17 @@ from engine.errors import InputError, RunError
 from engine.language import Rule
 from engine.lora.files import write_lora
 from engine.models.base import Model
-from engine.recipe import Recipe, recipe_text, save_recipe
+from engine.recipe import Recipe, recipe_text, save_recipe, shared
+from engine.runs.folder import CHECKPOINT, LORA, RECIPE, Event
+from engine.scorers.catalog import scorer_id
 from engine.training import checkpoint, showing
 from engine.training.checkpoint import State, load_checkpoint, save_checkpoint
-from engine.training.defaults import resolved
+from engine.training.defaults import input_digests, with_found
 from engine.training.fitting import Fitting
-from engine.training.folder import CHECKPOINT, LORA, RECIPE, Event
 from engine.training.pacing import Paced
-from engine.training.preflight import vocabulary_warning
+from engine.training.preflight import defaults_warning, vocabulary_warning
 from engine.training.ruling import breakdown, find_affected, judge
+from engine.training.torch_settings import threads
 from engine.verdict.report import quoted
 
 TINY, TINY_ENCODER = 1 << 15, 10**7  # numbers in a layer's output for one row, and weights that encode a prompt
@@ -34,30 +35,39 @@ def run(model: Model, recipe: Recipe, folder: Path, emit: Callable[[Event], None
     """
     started = time.perf_counter()
     emit({"event": "phase", "phase": "encoding"})
-    recipe = resolved(recipe, model)
+    digests = input_digests(recipe, model)
+    recipe = with_found(recipe, model, digests)
     earlier = load_checkpoint(folder / CHECKPOINT, model.device) if (folder / CHECKPOINT).exists() else None
-    if earlier:
-        recipe = _same_recipe(recipe, earlier, folder)
-        for path, digest in _digests(recipe).items():
-            if digest != earlier["digests"][path]:
-                raise InputError(f"{path} was changed since the run stopped: put it back, or train a new job")
+    settings = _same_settings(recipe, digests, earlier, folder) if earlier else recipe.as_run()
+    if settings.pipeline.model_dump(exclude_none=True) != model.call:  # the defaults were others when it first ran
+        model = model.configured(settings.pipeline)
     save_recipe(recipe, folder / RECIPE)
     # Sums come out in an order that depends on the threads, so a run keeps their number to its end.
-    threads = earlier["threads"] if earlier else 1 if _is_tiny(model) else torch.get_num_threads()
+    count = earlier["threads"] if earlier else 1 if _is_tiny(model) else torch.get_num_threads()
 
     def on_indexed(prompts: int, total: int) -> None:
         emit({"event": "phase", "phase": "indexing", "prompts": prompts, "total": total})
 
-    with _threads(threads), closing(Fitting(model, recipe, earlier and earlier["fitting"], on_indexed)) as fitting:
+    with threads(count), closing(Fitting(model, settings, earlier and earlier["fitting"], on_indexed)) as fitting:
         if earlier:
             started = time.perf_counter() - earlier["seconds"]
-        Run(fitting, folder, emit, started).finish()
+        Run(fitting, recipe, digests, folder, emit, started).finish()
 
 
 class Run:
-    def __init__(self, fitting: Fitting, folder: Path, emit: Callable[[Event], None], started: float) -> None:
+    """`recipe` has the user's choices apart from what the run found, and the fitting's has both in one."""
+
+    def __init__(
+        self,
+        fitting: Fitting,
+        recipe: Recipe,
+        digests: dict[str, str],
+        folder: Path,
+        emit: Callable[[Event], None],
+        started: float,
+    ) -> None:
         self._fitting, self._folder, self._emit, self._started = fitting, folder, emit, started
-        self._showing, self._digests = showing.Showing(fitting, folder), _digests(fitting.recipe)
+        self._recipe, self._digests, self._showing = recipe, digests, showing.Showing(fitting, folder)
 
     def finish(self) -> None:
         fitting = self._fitting
@@ -80,7 +90,8 @@ class Run:
         findings = judge(fitting, affected).to_json()
         cut = fitting.denoiser.model.truncated(fitting.probe.prompts)
         cut_notes = [f"the text encoder reads only the start of {quoted(prompt)}" for prompt in cut]
-        findings["notes"] += filter(None, [*cut_notes, *self._showing.troubles.values(), vocabulary_warning(recipe)])
+        warnings = vocabulary_warning(recipe), defaults_warning(recipe)
+        findings["notes"] += filter(None, [*cut_notes, *self._showing.troubles.values(), *warnings])
         save_recipe(recipe, self._folder / RECIPE)
         self._emit({"event": "verdict"} | findings)
 
@@ -116,8 +127,10 @@ class Run:
 
     def _save(self) -> Recipe:
         """Write the adapter, and give the recipe that makes it again."""
-        recipe = self._fitting.recipe.changed(steps=self._fitting.stopper.kept_step or None)
-        if recipe.train.steps:
+        assert self._recipe.found
+        steps = self._fitting.stopper.kept_step or None
+        recipe = self._recipe.changed(found=self._recipe.found.model_copy(update={"steps": steps}))
+        if steps:
             write_lora(self._folder / LORA, self._fitting.lora(), recipe_text(recipe))
         return recipe
 
@@ -127,32 +140,20 @@ def _is_tiny(model: Model) -> bool:
     return model.tokens * model.width < TINY and sum(map(torch.numel, model.text_weights())) < TINY_ENCODER
 
 
-def _same_recipe(recipe: Recipe, earlier: State, folder: Path) -> Recipe:
-    """The checkpoint's recipe, once it is known that `recipe` would train no differently."""
-    before = Recipe.from_tables(earlier["recipe"]).changed(notes=recipe.notes, slurm=recipe.slurm)
-    # A run that has taken its last step writes their number into its recipe.
-    if before != (recipe.changed(steps=before.train.steps) if earlier["fitting"]["ending"] else recipe):
+def _same_settings(recipe: Recipe, digests: dict[str, str], earlier: State, folder: Path) -> Recipe:
+    """The checkpoint's, once it is known that `recipe` would train no differently. Its files may have moved."""
+    now, before, known = recipe.as_run(), Recipe.from_tables(earlier["recipe"]), earlier["digests"]
+    for key, path in {"model": now.model.id, "start": now.train.start, "prompts": now.train.prompts}.items():
+        # Format 1 filed a digest under the file's path, and had none of the model.
+        was = known.get(key) or known.get(getattr(before.train, key, None))
+        if was and key in digests and was != digests[key]:
+            raise InputError(f"{path} was changed since the run stopped: put it back, or train a new job")
+    if earlier["fitting"]["ending"]:  # a run that has taken its last step writes their number into its recipe
+        now = now.changed(steps=before.train.steps)
+    ours, theirs = (shared(each).changed(model="any", reward={}) for each in (now, before))
+    if ours != theirs or Path(scorer_id(now)).name != Path(scorer_id(before)).name:
         raise InputError(f"{folder / RECIPE} was changed since the run stopped: undo that, or train it as a new job")
-    return before
-
-
-def _digests(recipe: Recipe) -> dict[str, str]:
-    """Of the files that a resumed run reads again."""
-    paths = filter(None, [recipe.train.start, recipe.train.prompts])
-    try:
-        return {path: hashlib.sha256(Path(path).read_bytes()).hexdigest() for path in paths}
-    except OSError as error:
-        raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
-
-
-@contextmanager
-def _threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+    return now
 
 
 def _labels(rules: Sequence[Rule]) -> list[str]:

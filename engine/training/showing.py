@@ -10,9 +10,9 @@ from PIL.Image import Image
 
 from engine.errors import first_line
 from engine.files import replacing
+from engine.runs.folder import GRID, PREVIEW, Event
 from engine.sampling.denoiser import Pass
 from engine.training.fitting import Fitting
-from engine.training.folder import GRID, PREVIEW, Event
 from engine.training.pictures import MOST_PROMPTS, SEEDS, Rows, draw, grid, pairs
 from engine.verdict.report import Affected, Effect
 

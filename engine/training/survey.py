@@ -14,7 +14,8 @@ from engine.fields.measured import Measurement
 from engine.language import Op, Rule
 from engine.lora.adapter import Adapter
 from engine.models.base import Model
-from engine.objective.prompts import load_pool, words_in
+from engine.objective.pool import load_pool
+from engine.objective.prompts import words_in
 from engine.objective.terms import Row
 from engine.sampling.denoiser import Denoiser, Query
 from engine.sampling.text_statistics import text_statistics
@@ -27,6 +28,7 @@ class Survey:
     """All prompts are measured at the same few latents, along ∅'s trajectory."""
 
     def __init__(self, model: Model) -> None:
+        self.defaults = model.defaults
         self._statistics = text_statistics(model)
         self._denoiser = Denoiser(model, Adapter(model, rank=8, seed=0))
         self._latents = FixedLatents(self._denoiser, seed=0)

@@ -1,5 +1,6 @@
 """How far each rule has come."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -45,15 +46,34 @@ class Progress:
         return is_held and not self.is_open and all(share <= REACHED for share in self.wanted)
 
 
+def above(distance: float, floor: float) -> float:
+    """What is left of a distance without its rounding, which is independent of the rest."""
+    return math.sqrt(max(distance**2 - floor**2, 0)) if floor and distance < 1e150 else distance
+
+
 class Gauge:
-    """`unit` is the length of a concept's direction, and `guidance` the scale that pictures will be sampled at."""
+    """`unit` is the length of a concept's direction, and `guidance` the scale that pictures will be sampled at.
+
+    `floor` is how far two velocities differ by rounding alone.
+    """
 
     def __init__(
-        self, rules: Sequence[Rule], terms: Sequence[Sequence[Term]], frozen: Velocities, unit: float, guidance: float
+        self,
+        rules: Sequence[Rule],
+        terms: Sequence[Sequence[Term]],
+        frozen: Velocities,
+        unit: float,
+        guidance: float,
+        floor: float = 0.0,
     ) -> None:
         self._rules, self._unit, self._guidance = rules, unit, guidance
         self._is_adrift = any(rule.op is Op.EXAGGERATE and rule.alpha > 0 for rule in rules)
         self.objective = objective = Objective(terms, like=frozen([Row("", "")]))
+        # A target that weighs its velocities heavily has their rounding many times over.
+        self._floors = [
+            floor * ((1 + sum(w**2 for w in term.target.values())) / 2) ** 0.5 * isinstance(term, Match)
+            for term in objective.terms
+        ]
         self._frozen = frozen(objective.frozen_rows)
         self._start = self._distances(frozen(objective.trained_rows))
         self._subjects = [Row(term.prompt, term.context) for term in objective.terms]
@@ -69,7 +89,13 @@ class Gauge:
         ).chunk(2)
         self._reworded = {owner for owner, term in owned if not term.is_pin and term.prompt != rules[owner].a}
         self._concepts = concepts - self._frozen_origins
-        longest_way = float(self._ways.square().mean((1, 2)).max().sqrt()) / unit
+        lengths = self._ways.square().mean((1, 2)).sqrt().tolist()
+        longest_way = max(lengths) / unit
+        # For each rule, its noise floor over the longest way that it asks. One that asks for what is so has none.
+        self.faintness: dict[int, float] = {}
+        for (owner, term), length, noise in zip(owned, lengths, self._floors, strict=True):
+            if rules[owner].alpha > 0 and noise and length > ROUNDING * unit and not term.is_pin:
+                self.faintness[owner] = min(noise / length, self.faintness.get(owner, math.inf))
         self._longest_way = max(1.0, longest_way)
         is_open = any(rule.op is Op.REWARD for rule in rules) or not all(isinstance(t, Match) for t in objective.terms)
         self.is_already_so = not is_open and longest_way < ROUNDING
@@ -101,7 +127,7 @@ class Gauge:
             else:
                 # Later latents give away their context, which lets a model meet two rules that contradict each other.
                 share = max(now / max(start, least_gap), now_first / max(start_first, least_gap))
-                if rule.op is Op.ERASE and owner in self._reworded:
+                if rule.op is Op.ERASE and not rule.anchor and owner in self._reworded:
                     # What else comes of the picture is not the erase's affair, and `++` moves its target too.
                     remnant = float(np.interp(remnants[index], list(REMNANTS), list(REMNANTS.values())))
                     share = remnant if self._is_adrift else max(remnant, behind[index])
@@ -128,7 +154,8 @@ class Gauge:
     def _distances(self, trained: Tensor) -> list[tuple[float, float]]:
         """For each term: over all latents, and at the first alone."""
         overall = self.objective.distances(self._frozen, trained)
-        return list(zip(overall, self.objective.distances(self._frozen[:, :1], trained[:, :1]), strict=True))
+        first = self.objective.distances(self._frozen[:, :1], trained[:, :1])
+        return [(above(a, floor), above(b, floor)) for a, b, floor in zip(overall, first, self._floors, strict=True)]
 
     def _along(self, offsets: Tensor, directions: Tensor) -> list[float]:
         """Each offset's component along its direction, as a multiple of that direction."""

@@ -10,7 +10,7 @@ from torch import Tensor
 from engine.language import Op, Rule, materialize
 from engine.objective.staging import probe_terms
 from engine.objective.terms import Angle, Row
-from engine.verdict.gauge import Gauge, Velocities
+from engine.verdict.gauge import Gauge, Velocities, above
 from engine.verdict.report import Point
 
 
@@ -40,10 +40,11 @@ class Probe:
         hosts: Sequence[str] = (),
         templates: Sequence[str] = (),
         guidance: float = 1.0,
+        floor: float = 0.0,
         plane: Tensor | None = None,
         axes: Sequence[str] = (),
     ) -> None:
-        self.typed_rules = rules
+        self.typed_rules, self.floor = rules, floor
         # The probes stay fixed, so one prompt stands in for {random_prompt}.
         self.rules = rules = materialize(rules, landmarks[0])
         named = list(dict.fromkeys(prompt for rule in rules for prompt in rule.prompts))
@@ -60,7 +61,9 @@ class Probe:
         else:
             self._plane, self.axes = plane, (axes[0], axes[1])
 
-        self.gauge = Gauge(rules, [probe_terms(rule, hosts, templates) for rule in rules], frozen, self.unit, guidance)
+        self.gauge = Gauge(
+            rules, [probe_terms(rule, hosts, templates) for rule in rules], frozen, self.unit, guidance, floor
+        )
         self._asked = {rule.a: math.inf for rule in rules if rule.op is Op.REWARD}
         for term, aim in zip(
             self.gauge.objective.terms, (rms(self.gauge.aims[:, 0]) / self.unit).tolist(), strict=True
@@ -70,7 +73,7 @@ class Probe:
 
     def measure(self, trained: Velocities) -> Measurement:
         own = trained(self._rows)
-        moved = (rms(own - self._own) / self.unit).tolist()
+        moved = self.distances(own - self._own)
         lengths = (torch.stack([rms(self._directions(side)) for side in (self._own, own)], 1) / self.unit).tolist()
         places = zip(self._plot(self._own), self._plot(own), moved, strict=True)
         return Measurement(
@@ -79,6 +82,10 @@ class Probe:
             lengths={prompt: tuple(pair) for prompt, pair in zip(self.prompts, lengths, strict=True)},
             asked=self._asked,
         )
+
+    def distances(self, changes: Tensor) -> list[float]:
+        """The length of each row in units, without the noise `floor`."""
+        return [above(length, self.floor) / self.unit for length in rms(changes).tolist()]
 
     def _directions(self, velocities: Tensor) -> Tensor:
         """At the latent that all prompts share, so that they can be compared, and drawn in one plane."""

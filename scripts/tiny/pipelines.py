@@ -1,5 +1,6 @@
 """Random stock pipelines that take milliseconds a pass. Schedulers are set as in the published checkpoints."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import diffusers
 import torch
 from diffusers import FlowMatchEulerDiscreteScheduler as Euler
 
+from engine.models.catalog import index_in
 from scripts.tiny import text
 
 TEXT = 128  # the width of an encoded token: enough for a linear map to tell the words apart
@@ -109,7 +111,7 @@ BASE: dict[str, Callable[[], Any]] = {
     "flux": flux,
     "sd3": sd3,
 }
-# As with the published ones, some are told from their base only by their name.
+TOLD_BY_INDEX = "qwen-image-lightning", "anima-turbo", "sd3-turbo"  # as their names are no known checkpoint's
 DISTILLED: dict[str, Callable[[], Any]] = {
     "z-image-turbo": lambda: z_image(True),
     "klein-distilled": lambda: klein(True),
@@ -133,6 +135,9 @@ def save_tiny(name: str, parent: Path, **options: Any) -> Path:
             else:
                 weight.add_(0.1 * torch.randn_like(weight))
     pipeline.save_pretrained(str(parent / name))
+    if name in TOLD_BY_INDEX:
+        index = index_in(parent / name)
+        index.write_text(json.dumps(json.loads(index.read_bytes()) | {"is_distilled": True}), encoding="utf-8")
     return parent / name
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from engine.errors import InputError
-from engine.recipe import RECIPE_KEY, Recipe, as_recipe, load_recipe, recipe_text, save_recipe
+from engine.recipe import RECIPE_KEY, Recipe, as_recipe, load_recipe, recipe_text, save_recipe, shared
 
 recipes = st.builds(
     Recipe(phrase="").changed,
@@ -99,7 +99,7 @@ def test_a_bad_recipe_is_refused_with_its_file_and_key(written, text, cause):
 
 
 def test_a_lora_opens_as_its_recipe_and_is_never_saved_over(tmp_path):
-    recipe, lora = as_recipe('"a=b"--', steps=5, notes="née\n[x]"), tmp_path / "lora.safetensors"
+    recipe, lora = as_recipe('"a=b"--', steps=5, watch=["née\n[x]"]), tmp_path / "lora.safetensors"
     save_file({}, lora, {RECIPE_KEY: recipe_text(recipe)})
     with pytest.raises(InputError, match=r"save the recipe as a \.toml"):
         save_recipe(recipe, lora)
@@ -107,3 +107,42 @@ def test_a_lora_opens_as_its_recipe_and_is_never_saved_over(tmp_path):
     save_file({}, lora)
     with pytest.raises(InputError, match="holds no recipe"):
         load_recipe(lora)
+
+
+def test_saving_keeps_a_files_permissions(written):
+    (path := written('phrase = "#"')).chmod(0o640)
+    save_recipe(as_recipe("red--"), path)
+    assert (path.stat().st_mode & 0o777, load_recipe(path).phrase) == (0o640, "red--")
+
+
+@pytest.mark.parametrize(
+    ("here", "model", "saved", "written_as"),
+    [
+        ("project", "project/sana", "project/runs/a", "../../sana"),
+        ("project", "project/sana", "project", "./sana"),
+        ("project", "models/sana", "project/runs/a", None),
+        ("project", "project/sana", "store/1", None),
+        ("elsewhere", "project/sana", "project/runs/a", "../../sana"),
+    ],
+)
+def test_a_path_is_written_relative_within_a_project(tmp_path, monkeypatch, here, model, saved, written_as):
+    for folder in (here, model):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    monkeypatch.chdir(tmp_path / here)
+    save_recipe(recipe := as_recipe("#", model=tmp_path / model), path := tmp_path / saved / "recipe.toml")
+    assert f'id = "{written_as or tmp_path / model}"' in path.read_text()
+    assert load_recipe(path) == recipe
+
+
+@pytest.mark.parametrize(
+    ("phrase", "model", "name"),
+    [
+        ("//secret--\nred~blue|//secret", "/home/secret/hub/models--acme--sana/snapshots/0a", "acme/sana"),
+        ("'red~blue | //secret--'", "/home/secret/pocket", "./pocket"),
+        ("red~blue", "../secret/sana", "sana"),
+    ],
+)
+def test_what_is_shared_has_the_rules_that_train_and_no_path(phrase, model, name):
+    recipe = as_recipe(phrase, model=model, notes="secret", start="/secret/a", reward={"model": "/secret/clip"})
+    assert "secret" not in recipe_text(recipe)
+    assert (shared(recipe).phrase, shared(recipe).model.id) == ("red~blue", name)

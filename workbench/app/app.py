@@ -30,6 +30,7 @@ from workbench.app.preferences import DARK, LIGHT, load_preferences, remember_th
 from workbench.app.screen import BenchScreen
 from workbench.app.session.errands import Errands
 from workbench.app.session.session import Session
+from workbench.app.terminal import tolerate_stray_bytes
 
 
 class Workbench(App[None]):
@@ -44,6 +45,7 @@ class Workbench(App[None]):
 
     def __init__(self, recipe: Recipe | None = None, path: Path | None = None) -> None:
         preferences = load_preferences()
+        tolerate_stray_bytes()
         super().__init__()
         self.theme = self._remembered_theme = preferences.theme
         self.add_class("-on-phrase")

@@ -19,7 +19,7 @@ def main() -> None:
                 from workbench.cli.commands import app
 
                 app(arguments, prog_name="phrasebench")
-    except (InputError, RunError) as error:
+    except (InputError, RunError, OSError) as error:
         from workbench.cli.output import BAD_INPUT, FAILED, complain
 
         complain("error", str(error))
@@ -36,7 +36,12 @@ def _open_workbench(recipe: str | None) -> None:
     loaded = load_recipe(path) if path else None
     if not sys.stdin.isatty():
         raise InputError("the workbench needs a terminal (over SSH, use ssh -t); see phrasebench --help for commands")
+    if not sys.stderr.isatty():
+        message = "the workbench draws on standard error, so that must be the terminal: leave out the 2>"
+        print(f"error: {message}")  # where it will be seen
+        raise InputError(message)
 
     from workbench.app import Workbench
 
-    Workbench(loaded, path).run()
+    (app := Workbench(loaded, path)).run()
+    sys.exit(app.return_code)

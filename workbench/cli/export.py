@@ -1,11 +1,9 @@
 """`export`."""
 
-import os
 from typing import Annotated, Literal
 
 import typer
 
-from engine.errors import InputError
 from workbench.cli.output import stderr, stdout
 from workbench.text import plain
 
@@ -21,16 +19,13 @@ def export(
 ) -> None:
     """Write a run's LoRA in another tool's layout."""
     from engine.export.files import export_for_comfyui
-    from engine.files import output_folder, user_path
+    from engine.files import output_folder, real_path, user_path
     from engine.jobs.store import find_job
     from engine.recipe import LORA_SUFFIX
-    from engine.training.folder import LORA
+    from engine.runs.folder import LORA, lora_at
 
-    given = find_job(int(run)).own_folder() if run.isdecimal() else user_path(run)
-    lora = given / LORA if os.path.isdir(given) else given  # noqa: PTH112 (never raises)
-    if not os.path.isfile(lora):  # noqa: PTH113
-        raise InputError(f"there is no LoRA file {lora}")
-    name = f"job-{run}" if run.isdecimal() else lora.resolve().parent.name if lora.name == LORA else lora.stem
+    lora = lora_at(find_job(int(run)).own_folder() if run.isdecimal() else user_path(run))
+    name = f"job-{run}" if run.isdecimal() else real_path(lora).parent.name if lora.name == LORA else lora.stem
     path = output_folder(out or f"./{name}-{tool}{LORA_SUFFIX}")
     export_for_comfyui(lora, path, model)
     stderr.print("Put it in ComfyUI's models/loras, and load it with Load LoRA at a model strength of 1.")

@@ -41,10 +41,9 @@ def list_all(context: typer.Context, as_json: AsJson = False) -> None:
         for record in records:
             if record["error"]:
                 print(f"job {record['id']} {record['state']}: {one_line(record['error'], 200)}")
-        for gpu in read_gpus():
-            print(
-                f"GPU {gpu.id} {gpu.name}: {gpu.used / 2**30:.1f} of {gpu.total / 2**30:.0f} GiB, {gpu.load:.0%} load"
-            )
+        for index, gpu in enumerate(read_gpus()):
+            load = "" if gpu.load is None else f", {gpu.load:.0%} load"
+            print(f"cuda:{index} {gpu.name}: {gpu.used / 2**30:.1f} of {gpu.total / 2**30:.0f} GiB{load}")
 
 
 @jobs.command()

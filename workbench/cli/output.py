@@ -1,6 +1,7 @@
 """Where the command line writes. Markup is off, as phrases and paths hold brackets."""
 
 import json
+import os
 from typing import Annotated, Any
 
 import typer
@@ -11,8 +12,16 @@ from workbench.text import plain
 
 FAILED, BAD_INPUT = 1, 2
 
-stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+class Output(Console):
+    def on_broken_pipe(self) -> None:
+        """Go on unheard. Rich would exit, and so end a run whose output was piped to `head`."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+stdout = Output(markup=False, emoji=False, highlight=False, soft_wrap=True)
+stderr = Output(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one line of JSON for each.")]
 Device = Annotated[str | None, typer.Option(help="cuda, cuda:N, mps or cpu; by default the best here.")]

@@ -13,7 +13,7 @@ from engine.jobs.store import Job, State
 from engine.jobs.tickets import wake_runners
 from engine.models.usage import usage
 from engine.recipe import load_recipe
-from engine.training.folder import LORA
+from engine.runs.folder import LORA
 from workbench.cli.output import FAILED, complain, stderr, stdout
 from workbench.text import affected_lines, plain, verdict_text
 
@@ -87,7 +87,7 @@ def print_ending(job: Job) -> None:
         stdout.print(f"{summary}: {result['ending']}" if "ending" in result else summary)
         if result["verdict"]:
             stdout.print(verdict_text(result["verdict"], [*result["notes"], *affected_lines(result)]))
-    if error := (result.get("error") if result else f"job {job.id} is lost: it went away without a result"):
+    if error := (result.get("error") if result else f"job {job.id} is lost: {job.why_lost() or 'it left no result'}"):
         complain("error", error)
     elif result and result["state"] == State.DONE and (job.folder / LORA).exists():
         stdout.print(plain(f"\n{usage(load_recipe(job.folder / LORA), job.folder / LORA)}\n"))

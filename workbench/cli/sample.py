@@ -1,6 +1,7 @@
 """`sample`."""
 
 import os
+from io import BytesIO
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -11,39 +12,35 @@ from engine.errors import InputError
 from workbench.cli.output import Device, complain, stderr, stdout
 from workbench.text import plain
 
+STRENGTH = "How much of the LoRA, 1 by default; a negative one reverses the edit. May repeat."
+
 
 def sample(
-    run: Annotated[str, typer.Argument(metavar="ID|DIR", help="A job, or a run's folder.")],
+    run: Annotated[str, typer.Argument(metavar="ID|DIR|FILE", help="A job, a run's folder, or a LoRA.")],
     prompts: Annotated[list[str], typer.Argument(metavar="PROMPT...")],
-    strength: Annotated[float, typer.Option(help="How much of the LoRA; a negative one reverses the edit.")] = 1.0,
+    strength: Annotated[list[float] | None, typer.Option(help=STRENGTH)] = None,
     seed: Annotated[int, typer.Option(help="The seed of the noise.")] = 0,
+    model: Annotated[str | None, typer.Option(help="The model to draw with; by default the LoRA's own.")] = None,
     out: Annotated[str | None, typer.Option(metavar="FILE", help="A new .png file; by default sample-N.png.")] = None,
     device: Device = None,
 ) -> None:
-    """Draw any prompts with a run's LoRA, frozen beside trained."""
-    from engine.files import replacing, user_path
+    """Draw any prompts with a LoRA, frozen beside trained."""
+    from engine.files import user_path, write_file
     from engine.jobs import errands
     from engine.jobs.store import find_job
-    from engine.recipe import load_recipe
-    from engine.training.folder import LORA, RECIPE
+    from engine.runs.folder import lora_at
     from engine.training.preflight import vocabulary_warning
 
-    folder = find_job(int(run)).own_folder() if run.isdecimal() else user_path(run)
-    folder = folder.parent if folder.name == LORA else folder  # which is what `train` prints last
     _free_path(out)
-    recipe = load_recipe(folder / RECIPE)
-    if warning := vocabulary_warning(recipe.changed(phrase="#", watch=prompts, follow=[])):
+    lora = lora_at(find_job(int(run)).own_folder() if run.isdecimal() else user_path(run))
+    recipe = errands.sampling_recipe(lora, model)
+    if warning := vocabulary_warning(recipe.changed(watch=prompts)):
         complain("warning", warning)
     if errands.must_wait(recipe.model.id, device):
         stderr.print("waiting for the job that is training on the device")
-    picture = errands.sample(folder, prompts, strength, seed, device=device, labelled=True)
-    path = _free_path(out)  # anew, as another command may have drawn meanwhile
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            picture.save(draft)
-    except OSError as error:
-        raise InputError(f"cannot write to {path}: {error.strerror}") from None
+    picture = errands.sample(lora, prompts, strength or 1.0, seed, model=model, device=device, labelled=True)
+    picture.save(content := BytesIO(), "png")
+    write_file(path := _free_path(out), content.getvalue())  # anew, as another command may have drawn meanwhile
     stdout.print(plain(str(path)))
 
 

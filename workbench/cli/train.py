@@ -1,6 +1,7 @@
 """`train`."""
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,8 +42,9 @@ def train(
     from engine.jobs.devices import gpu_count
     from engine.jobs.runner import launch
     from engine.jobs.sweeps import launch_sweep
-    from engine.recipe import as_recipe, load_recipe
-    from engine.training.preflight import vocabulary_warning
+    from engine.models.catalog import find_model
+    from engine.recipe import as_recipe, load_recipe, missing_files
+    from engine.training.preflight import defaults_warning, vocabulary_warning
 
     if phrase is None and not recipe:
         raise InputError("give a phrase, or --recipe FILE")
@@ -58,7 +60,9 @@ def train(
     print_diagnostics(reading)
     if not reading.ok:
         raise typer.Exit(BAD_INPUT)
-    if warning := vocabulary_warning(settings):
+    find_model(settings.anchored(Path.cwd()).model.id)  # fetches the index that the last warning reads
+    missing = missing_files(recipe) if recipe else []
+    for warning in filter(None, [*missing, vocabulary_warning(settings), defaults_warning(settings)]):
         complain("warning", warning)
     if not (detach or sweep or settings.slurm):
         return _train_here(settings, out, device)
@@ -83,7 +87,9 @@ def _train_here(recipe: "Recipe", out: str | None, device: str | None) -> None:
         if event["event"] == "created":
             return created.update(event)
         status.apply(event)
-        return bars.show(status)
+        with suppress(OSError):  # a run outlasts its terminal, and a log file's disk
+            bars.show(status)
+        return None
 
     try:
         with Bars() as bars:

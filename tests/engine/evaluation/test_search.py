@@ -8,7 +8,7 @@ import torch
 from engine.evaluation.relations import Relation
 from engine.language import parse_phrase
 from engine.models.loading import load_model
-from engine.objective.prompts import load_pool
+from engine.objective.pool import load_pool
 from engine.recipe import as_recipe
 from engine.sampling.text_statistics import text_statistics
 from engine.training.closed_form import ClosedFormEdit, Findings

@@ -70,10 +70,11 @@ def test_a_conflict_names_the_rules_that_fight_and_no_other():
     assert {"cat=dog", "cat=fox"} == {rule for rule in ("sky--", "cat=dog", "cat=fox") if rule in report.notes[0]}
 
 
-def test_a_pin_that_slips_needs_help():
-    report = forecast("cat--|cat#cat:0.05")
-    assert report.verdict == "needs help"
-    assert "pinned but moved" in report.notes[0]
+@pytest.mark.parametrize(("pin", "verdict"), [("cat#cat", "conflict"), ("a cat#a cat", "needs help")])
+def test_a_pin_that_slips_is_named(pin, verdict):
+    report = forecast(f"cat--|{pin}:0.05")
+    assert report.verdict == verdict
+    assert "pinned but moved" in " ".join(report.notes)
 
 
 @pytest.mark.parametrize("phrase", ["#", "cat=cat", "cat=Cat", "cat=dog:0", "cat#cat|dog#dog"])

@@ -7,31 +7,18 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psutil
 import pytest
 
 from engine import train
 from engine.errors import InputError
-from engine.jobs import devices, errands
+from engine.jobs import errands
 from engine.jobs.runner import launch, resume
 from engine.jobs.store import State, find_job
 from engine.jobs.tickets import dismiss_idle_runners, wake_runners
 from engine.recipe import as_recipe
-from engine.training.folder import checkpoint_step
+from engine.runs.folder import checkpoint_step
 
 SHORT, ENDLESS = as_recipe("red=blue | #", steps=3), as_recipe("red++", steps=100_000)
-
-DRIVER = """
-from types import SimpleNamespace as Fields
-class NVMLError(Exception): ...
-def nvmlInit(): ...
-def nvmlDeviceGetCount(): return 3
-def nvmlDeviceGetHandleByIndex(index): return index
-def nvmlDeviceGetHandleByUUID(uuid): raise NVMLError
-def nvmlDeviceGetName(card): return f"Card {card}"
-def nvmlDeviceGetMemoryInfo(card): return Fields(used=10 - card, total=10)
-def nvmlDeviceGetUtilizationRates(card): return Fields(gpu=25)
-"""
 
 
 def pid_of(job):
@@ -108,43 +95,3 @@ def test_launches_that_race_share_one_runner(until, runners):
     until(lambda: any(map(pid_of, jobs)))
     assert sorted(job.state() for job in jobs) == [State.QUEUED] * 5 + [State.RUNNING]
     assert len({os.getpgid(process.pid) for process in runners()}) == 1
-
-
-@pytest.fixture
-def three_gpus(tmp_path, monkeypatch):
-    """A stand-in for the driver's library. torch still finds no GPU, so the jobs fall to the CPU."""
-    (tmp_path / "pynvml.py").write_text(DRIVER)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setitem(sys.modules, "pynvml", None)
-    del sys.modules["pynvml"]
-    devices.gpu_count.cache_clear()
-    yield
-    devices.gpu_count.cache_clear()
-
-
-@pytest.mark.parametrize(
-    ("visible", "device", "runners"),
-    [
-        ("0,1,2", None, ["2", "1", "0"]),
-        ("2,0", "cuda:1", ["0"]),
-        ("1,-1,2", "cuda", ["1"]),
-        ("GPU-ab,0", "cuda:0", ["GPU-ab"]),
-        ("", None, ["cpu"]),
-        ("0", "cpu", ["cpu"]),
-    ],
-)
-def test_work_goes_to_the_visible_gpus_the_emptiest_first(three_gpus, monkeypatch, visible, device, runners):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert devices.place(device)[0] == runners
-
-
-def test_each_visible_gpu_runs_a_job_of_its_own(three_gpus, monkeypatch, until):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,0")
-    assert devices.read_gpus() == [devices.Gpu("2", "Card 2", 8, 10, 0.25), devices.Gpu("0", "Card 0", 10, 10, 0.25)]
-    with pytest.raises(InputError, match="cuda:2 cannot be used"):
-        launch(ENDLESS, device="cuda:2")
-    *running, last = (launch(ENDLESS) for _ in range(3))
-    until(lambda: all(map(pid_of, running)))
-    assert {psutil.Process(pid_of(job)).environ()["CUDA_VISIBLE_DEVICES"] for job in running} == {"0", "2"}
-    assert last.state() is State.QUEUED

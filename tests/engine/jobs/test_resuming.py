@@ -19,8 +19,8 @@ from engine.jobs.job import STOP
 from engine.jobs.store import State, create_job, find_job
 from engine.jobs.warm import WarmModel
 from engine.recipe import as_recipe
+from engine.runs.folder import checkpoint_step
 from engine.training import checkpoint
-from engine.training.folder import checkpoint_step
 
 STEPS = 60
 RECIPE = as_recipe("red=blue", steps=STEPS, rank=2).changed(pipeline={"num_inference_steps": 4})
@@ -126,17 +126,17 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-def test_a_full_disk_is_named_and_loses_no_finished_work(small_disk, warm, unbroken, monkeypatch):
-    def fill(event):
-        if event["event"] == "step" and event["step"] == 20:
-            with suppress(OSError), (small_disk / "filler").open("wb", buffering=0) as filler:
-                while True:
-                    filler.write(bytes(4096))
+def fill(disk):
+    with suppress(OSError), (disk / "filler").open("wb", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4096))
 
+
+def test_a_full_disk_is_named_and_loses_no_finished_work(small_disk, warm, unbroken, monkeypatch):
     monkeypatch.setenv("PHRASEBENCH_HOME", str(small_disk))
     job = new_job(small_disk / "run")
     with pytest.raises(RunError):
-        go_on(job, warm, fill)
+        go_on(job, warm, lambda event: event["event"] == "step" and event["step"] == 20 and fill(small_disk))
     record = find_job(job.id).to_json()
     assert (record["state"], checkpoint_step(job.folder)) == ("failed", 19)
     assert "the disk is full" in record["error"]
@@ -145,3 +145,22 @@ def test_a_full_disk_is_named_and_loses_no_finished_work(small_disk, warm, unbro
     (small_disk / "filler").unlink()
     go_on(job, warm)
     assert outcome(job.folder) == unbroken
+
+
+@pytest.mark.parametrize("phase", ["saving", "drawing", "judging"])
+def test_a_disk_that_fills_after_training_deletes_nothing(small_disk, warm, unbroken, phase):
+    with pytest.raises(RunError, match=r"the disk is full.*jobs resume 1"):
+        train(RECIPE, out=small_disk / "run", on_event=lambda event: event.get("phase") == phase and fill(small_disk))
+    assert find_job(1).state() is State.FAILED
+    assert checkpoint_step(small_disk / "run") >= STEPS - 1
+    assert (small_disk / "run/lora.safetensors").exists() is (phase != "saving")
+    (small_disk / "filler").unlink()
+    go_on(find_job(1), warm)
+    assert outcome(small_disk / "run") == unbroken
+
+
+def test_a_stopped_job_goes_on_after_the_one_that_it_starts_from_is_removed(warm):
+    start = f"{train('dot=stripe')['folder']}/lora.safetensors"
+    train(RECIPE.changed(start=start, steps=4), on_event=lambda event: event.get("step") == 2 and find_job(2).stop())
+    find_job(1).remove()
+    assert go_on(find_job(2), warm)["state"] == "done"

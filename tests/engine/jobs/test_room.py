@@ -1,10 +1,12 @@
 import json
 import math
+from dataclasses import replace
 
+import psutil
 import pytest
 
 from engine.errors import InputError
-from engine.jobs import runner
+from engine.jobs import limits, runner
 from engine.jobs.room import TRY_ANYWAY, Room, refuse_what_cannot_fit
 from engine.models.families import FLUX, Z_IMAGE
 from engine.models.fit import GIB, QUANTIZED, Size
@@ -17,15 +19,14 @@ WEIGHTS = "transformer/diffusion_pytorch_model"
 @pytest.fixture
 def vast(tmp_path):
     """A folder whose transformer is a sparse file of 8 TiB."""
-    header = json.dumps({"w": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}}).encode()
+    size = 2**43
+    header = json.dumps({"w": {"dtype": "F32", "shape": [size // 4], "data_offsets": [0, size]}}).encode()
     (tmp_path / "vast/transformer").mkdir(parents=True)
     index = {"_class_name": "SanaPipeline", "transformer": ["diffusers", "SanaTransformer2DModel"]}
     (tmp_path / "vast/model_index.json").write_text(json.dumps(index))
-    (tmp_path / f"vast/{WEIGHTS}-00001-of-00002.safetensors").write_bytes(
-        len(header).to_bytes(8, "little") + header + bytes(4)
-    )
-    with (tmp_path / f"vast/{WEIGHTS}-00002-of-00002.safetensors").open("wb") as file:
-        file.truncate(2**43)
+    (tmp_path / "vast/transformer/config.json").write_text("{}")
+    with (tmp_path / f"vast/{WEIGHTS}.safetensors").open("wb") as file:
+        file.truncate(file.write(len(header).to_bytes(8, "little") + header) + size)
     return as_recipe("cat=dog", model=tmp_path / "vast")
 
 
@@ -57,3 +58,34 @@ def test_nothing_is_both_said_to_fit_and_refused(card):
     fitting = [case for case in cases if room.is_ample(*case)]
     assert fitting
     assert not any(room.shortage(*case, None) for case in fitting)
+
+
+def test_pixel_and_reward_rules_count_the_decoder_and_the_scorer():
+    plain = Size.of_checkpoint(CHECKPOINTS[1])
+    decoding = replace(plain, decodes=True)
+    scoring = replace(decoding, scorer=10**9)
+    least = [size.least_on_card(None) / GIB for size in (plain, decoding, scoring)]
+    assert least[0] + 2 < least[1] < least[0] + 5
+    assert least[2] == pytest.approx(least[1] + 2e9 / GIB)
+    assert Room(4 * GIB, 64 * GIB).shortage(scoring, None, None)
+    assert not Room(4 * GIB, 64 * GIB).shortage(plain, None, None)
+
+
+@pytest.mark.parametrize(
+    ("own", "files"),
+    [
+        ("0::/slurm/job_7/step_0", {"slurm/job_7/step_0/memory.max": "max", "slurm/job_7/memory.max": GIB}),
+        ("5:cpu:/\n4:memory:/slurm/job_7/step_0", {"memory/slurm/job_7/memory.limit_in_bytes": GIB}),
+        ("0::/", {"memory.max": GIB}),
+    ],
+)
+def test_the_memory_limit_is_that_of_the_jobs_own_control_group(tmp_path, monkeypatch, own, files):
+    for name, content in {"own": own, "memory.max": "max", **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    monkeypatch.setattr(limits, "OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(limits, "GROUPS", tmp_path)
+    swap = psutil.swap_memory().total
+    assert Room.of("cpu").host == GIB + swap
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "512")
+    assert Room.of("cpu").host == GIB // 2 + swap

@@ -1,15 +1,18 @@
 import json
+import shlex
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+import torch
 
 from engine import train
 from engine.errors import RunError
 from engine.jobs.store import State, find_job, list_jobs
-from engine.training.folder import checkpoint_step
+from engine.runs.folder import checkpoint_step
 
 ENDLESS = ["-P", "-m", "workbench", "train", "red=blue", "--steps", "5000"]
 
@@ -68,3 +71,29 @@ def test_an_unforeseen_error_fails_the_job_and_leaves_its_traceback_in_the_log()
         train("red=blue", on_event=at_step(1, lambda: 1 / 0))
     assert find_job(1).state() is State.FAILED
     assert "Traceback" in find_job(1).log()
+
+
+def test_a_run_outlasts_the_reader_of_its_output():
+    command = shlex.join([sys.executable, "-P", "-m", "workbench", "train", "red=blue", "--steps", "20"])
+    subprocess.run(["bash", "-o", "pipefail", "-c", f"{command} 2>&1 | head -1"], check=True)
+    assert find_job(1).state() is State.DONE
+
+
+def test_threads_take_turns_and_torch_is_left_as_it_was():
+    def settings():
+        cudnn = torch.backends.cuda.cudnn_sdp_enabled()
+        return torch.nn.LayerNorm(1).weight.device, torch.get_num_threads(), torch.get_rng_state().tolist(), cudnn
+
+    def train_without_gradients(_):
+        with torch.no_grad():
+            lora = Path(train("red=blue", steps=3, on_event=turn_off_cudnn)["folder"], "lora.safetensors")
+        return lora.read_bytes()
+
+    def turn_off_cudnn(event):  # as loading does on CUDA
+        if event["event"] == "step":
+            torch.backends.cuda.enable_cudnn_sdp(False)
+
+    before = settings()
+    with ThreadPoolExecutor(3) as pool:
+        assert len(set(pool.map(train_without_gradients, range(3)))) == 1
+    assert settings() == before

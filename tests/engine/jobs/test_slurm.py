@@ -16,7 +16,7 @@ from engine.jobs.runner import launch, resume
 from engine.jobs.store import State, list_jobs
 from engine.jobs.sweeps import launch_sweep, ranking
 from engine.recipe import as_recipe
-from engine.training.folder import checkpoint_step
+from engine.runs.folder import checkpoint_step
 
 CONFIGURATION = Path(os.environ.get("SLURM_CONF", os.devnull))
 needs_slurm = pytest.mark.skipif(

@@ -89,3 +89,29 @@ def test_a_job_of_format_1_still_opens(home):
     stock = SanaPipeline.from_pretrained(POCKET_FOLDER)
     stock.load_lora_weights(job.folder / "lora.safetensors")
     assert stock.get_active_adapters()
+
+
+@pytest.mark.parametrize("name", ["result.json", "job.json", "events.jsonl", "lock"])
+@pytest.mark.parametrize("content", ["[1]", "", "{}", '{"state": "done", "steps": [], "folder": ".", "phrase": 1}'])
+def test_a_damaged_file_harms_no_other_job_and_its_own_can_be_removed(home, name, content):
+    for entry in ("1", "2", "2.bak"):
+        shutil.copytree(FORMAT_1, home / "jobs" / entry)
+    (home / "jobs/1" / name).write_text(content)
+    *damaged, sound = (job.to_json() for job in list_jobs())
+    assert (sound["id"], sound["verdict"]) == (2, "right")
+    if name == "result.json":
+        assert (damaged[0]["state"], "result.json is damaged" in damaged[0]["error"]) == ("lost", True)
+    for record in damaged:
+        find_job(record["id"]).remove()
+    assert [job.id for job in list_jobs()] == [2]
+
+
+def test_a_lora_that_an_earlier_versions_stopped_job_starts_from_is_not_removed(home):
+    first, second = (shutil.copytree(FORMAT_1, home / "jobs" / entry) for entry in "12")
+    (second / "result.json").unlink()
+    text = (second / "recipe.toml").read_text()
+    (second / "recipe.toml").write_text(text.replace("[train]", f'[train]\nstart = "{first}/lora.safetensors"'))
+    with pytest.raises(InputError, match="job 2 starts from"):
+        find_job(1).remove()
+    for number in (2, 1):
+        find_job(number).remove()

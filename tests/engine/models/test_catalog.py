@@ -31,6 +31,8 @@ def reindex(model, **changes):
         (lambda model: os.truncate(model / WEIGHTS, 100_000), "partly downloaded"),
         (lambda model: (model / WEIGHTS).write_text("version https://git-lfs.github.com/spec/v1"), "partly downloaded"),
         (lambda model: shutil.rmtree(model / "vae"), "vae is missing"),
+        (lambda model: (model / "vae/config.json").unlink(), "vae/config.json is missing"),
+        (lambda model: (model / "tokenizer/tokenizer.json").unlink(), "no vocabulary"),
         (lambda model: reindex(model, transformer=["my_dit", "MyDit"]), "custom code for its transformer"),
         (lambda model: reindex(model, vae=["diffusers", "X", {"type_hint": ["mine", "X"]}]), "custom code for its vae"),
         (lambda model: reindex(model, _class_name="PixartPipeline"), "is a PixartPipeline"),
@@ -45,12 +47,12 @@ def test_a_folder_that_cannot_be_used_is_refused_without_loading_it(model, spoil
 
 def test_a_variant_that_was_never_downloaded_does_no_harm(model):
     (model / WEIGHTS).with_suffix(".fp16.safetensors").write_text("version https://git-lfs.github.com/spec/v1")
-    assert find_model(str(model)).location == str(model)
+    assert find_model(str(model)).weights["transformer"].variant is None
 
 
 def test_a_snapshot_in_the_hubs_cache_has_its_repositorys_name(tmp_path):
     snapshot = shutil.copytree(POCKET_FOLDER, tmp_path / "models--acme--Fast-Turbo/snapshots/0123")
-    assert find_model(str(snapshot)).name.endswith("Fast-Turbo")
+    assert find_model(str(snapshot)).name == "Fast-Turbo"
 
 
 def test_only_the_pocket_model_has_unknown_words(other_sana):

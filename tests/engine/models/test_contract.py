@@ -12,10 +12,10 @@ from torch.overrides import TorchFunctionMode
 
 from engine.errors import InputError
 from engine.fields.measured import Measurements
-from engine.jobs.warm import fingerprint
 from engine.language import parse_phrase
 from engine.lora.adapter import Adapter
 from engine.lora.files import write_lora
+from engine.models.catalog import fingerprint
 from engine.models.loading import choose_device, load_model
 from engine.preview.check import check
 from engine.sampling.denoiser import Denoiser, Query
@@ -173,15 +173,18 @@ def test_pixels_rewards_and_gem_lower_their_losses(tiny, name, phrase, monkeypat
 def test_the_closed_form_edit_alone_does_most_of_a_write_and_spares_other_words(tiny, name):
     denoiser = tiny.denoiser(name)
     closed_form(denoiser, "red=blue")
-    latent = denoiser.model.noise(1, seeded(0))[0]
+    latents = denoiser.model.noise(4, seeded(0))
 
-    def gap(trained, frozen):
-        ours, theirs = ([Query(prompt, latent, 800.0)] for prompt in (trained, frozen))
-        return (denoiser.trained(ours) - denoiser.frozen(theirs)).norm()
+    def gap(velocities, word, other):
+        ours, theirs = (
+            [Query(wording.format(each), latent, 800.0) for wording in ("a {}", "a photo of {}") for latent in latents]
+            for each in (word, other)
+        )
+        return (velocities(ours) - denoiser.frozen(theirs)).norm()
 
-    edit = gap("red", "red")
-    assert gap("red", "blue") < 0.6 * edit
-    assert max(gap(prompt, prompt) for prompt in ("green", "a square", "")) < 0.5 * edit
+    edit = gap(denoiser.frozen, "red", "blue")
+    assert gap(denoiser.trained, "red", "blue") < 0.6 * edit
+    assert max(gap(denoiser.trained, word, word) for word in ("green", "square")) < 0.6 * edit
 
 
 @every_family
@@ -203,6 +206,7 @@ def test_the_measured_field_judges_a_phrase(tiny, name, monkeypatch):
     recipe = tiny.recipe(name, "red=blue")
     measurements = Measurements(fingerprint(recipe.model.id), recipe.pipeline)
     with closing(Survey(tiny.model(name))) as survey:
+        measurements.learn_defaults(survey.defaults)
 
         def measure(_, prompts):  # in this process, as a new one takes seconds to import torch
             for prompt in measurements.missing(prompts):

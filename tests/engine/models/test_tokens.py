@@ -14,7 +14,8 @@ from engine.language import parse_phrase
 from engine.models.builtin import ENCODER
 from engine.models.loading import load_model
 from engine.models.tokens import AFTER, BEFORE, Stream, spell
-from engine.objective.prompts import TEMPLATES, load_pool, worded
+from engine.objective.pool import load_pool
+from engine.objective.prompts import TEMPLATES, worded
 from engine.recipe import as_recipe
 from engine.sampling import text_statistics as statistics
 from engine.training.closed_form import ClosedFormEdit, Findings
@@ -30,7 +31,7 @@ def by_letter():
     letters = {letter: index for index, letter in enumerate(["<pad>", "<unk>", *string.ascii_lowercase, *" ,\n"])}
     backend = Tokenizer(models.BPE(letters, [], unk_token="<unk>"))
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=backend, pad_token="<pad>", chat_template="{{ messages[0].content }}\n"
+        tokenizer_object=backend, pad_token="<pad>", chat_template="user\n{{ messages[0].content }}\nanswer"
     )
 
 
@@ -92,8 +93,10 @@ def test_a_capitalised_name_gets_a_rank_of_its_own_under_t5(monkeypatch):
     assert 0 < edit.apply(Findings()).float().mean() < 0.1
 
 
-def test_a_tokenizer_that_spells_letter_by_letter_makes_its_edit(tmp_path, monkeypatch):
+# A longer word moves every later token, which changes all of them under a random encoder.
+@pytest.mark.parametrize(("phrase", "least"), [("red=dot|#", 0.6), ("red=blue|#", 0.4)])
+def test_a_tokenizer_that_spells_letter_by_letter_makes_its_edit(tmp_path, monkeypatch, phrase, least):
     monkeypatch.setattr(text, "chat_tokenizer", by_letter)
     settings = SETTINGS | {"max_sequence_length": 64, "num_inference_steps": 4}
-    result = train(as_recipe("red=blue|#", model=save_tiny("z-image", tmp_path), pipeline=settings), steps=30)
-    assert result["reached"] > 0.5
+    result = train(as_recipe(phrase, model=save_tiny("z-image", tmp_path), pipeline=settings), steps=30)
+    assert result["reached"] > least

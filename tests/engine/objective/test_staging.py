@@ -2,9 +2,8 @@ import random
 
 import pytest
 
-from engine.errors import InputError
 from engine.language import parse_phrase
-from engine.objective.prompts import TEMPLATES, UNSEEN_TEMPLATES, load_pool, worded
+from engine.objective.prompts import TEMPLATES, UNSEEN_TEMPLATES, worded
 from engine.objective.staging import BLANK, Scene, deal_scenes, probe_terms, stage_rule, unrelated_prompts
 from engine.objective.terms import Angle, Match
 
@@ -77,17 +76,3 @@ def test_a_random_prompt_is_text_and_never_parsed(line):
 def test_unrelated_prompts_share_no_content_word():
     assert unrelated_prompts(["a Red barn", "a lake"], ["a red"], 2) == ["a lake"]
     assert unrelated_prompts(["a red barn"], ["red"], 2) == ["a red barn"]
-
-
-def test_a_pool_is_read_as_people_save_it(tmp_path):
-    (tmp_path / "pool.txt").write_bytes("\ufeffa café\r\n\r\n  a|b = {}  \r\n \r\nlast".encode())
-    assert load_pool(tmp_path / "pool.txt") == ["a café", "a|b = {}", "last"]
-    assert len(set(load_pool())) > 200
-
-
-@pytest.mark.parametrize(("content", "cause"), [(None, "cannot read"), (b"\r\n \n", "empty"), (b"caf\xe9", "utf-8")])
-def test_an_unusable_pool_is_refused_by_name(tmp_path, content, cause):
-    if content:
-        (tmp_path / "pool.txt").write_bytes(content)
-    with pytest.raises(InputError, match=rf"(?=.*pool\.txt).*{cause}"):
-        load_pool(tmp_path / "pool.txt")

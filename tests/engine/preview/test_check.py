@@ -68,3 +68,14 @@ def test_the_model_never_enters_the_callers_process():
 def test_bad_arguments_are_refused(options):
     with pytest.raises(InputError):
         check("cat=dog", **options)
+
+
+def test_measurements_serve_the_same_settings_however_they_are_written_and_damaged_ones_are_made_again(home):
+    recipe = as_recipe("green=yellow")
+    points = check(recipe, field="measured").points
+    assert not Preview(recipe.changed(pipeline={"height": 32, "guidance_scale": 4.5}), "measured").unmeasured()
+    assert Preview(recipe.changed(pipeline={"guidance_scale": 2.0}), "measured").unmeasured()
+    for pattern in ("*/*/*.safetensors", "*/*.json"):
+        next((home / "cache/measured").glob(pattern)).write_bytes(b"")
+        assert Preview(recipe, "measured").unmeasured()
+        assert check(recipe, field="measured").points == points

@@ -16,7 +16,7 @@ from engine.language import parse_phrase
 from engine.lora.adapter import Adapter
 from engine.models.catalog import POCKET_FOLDER
 from engine.models.loading import choose_device, load_model
-from engine.objective.prompts import load_pool
+from engine.objective.pool import load_pool
 from engine.recipe import as_recipe
 from engine.sampling.denoiser import Denoiser
 from engine.training.survey import Survey

@@ -15,7 +15,7 @@ from engine import train
 from engine.errors import InputError
 from engine.language import parse_phrase
 from engine.models.loading import load_model
-from engine.objective.prompts import load_pool
+from engine.objective.pool import load_pool
 from engine.recipe import as_recipe, load_recipe
 from engine.scorers.catalog import POCKET_FOLDER
 from engine.scorers.scorer import Scorer

@@ -1,16 +1,19 @@
 """Runs that are stopped and go on, and a model that serves one run after another."""
 
 import json
+import shutil
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from engine.errors import InputError
 from engine.lora.files import write_lora
+from engine.models.catalog import POCKET_FOLDER
 from engine.models.loading import load_model
 from engine.recipe import as_recipe, load_recipe
+from engine.runs.folder import checkpoint_step
 from engine.training import checkpoint, showing
-from engine.training.folder import checkpoint_step
 from engine.training.run import run
 
 EVERY_KIND = "red=red stripe|#|blue%{random_prompt}|square++|dot^stripe|;golden circle|green--:mode=gem"
@@ -106,6 +109,21 @@ def test_a_run_does_not_go_on_from_a_file_that_has_changed(tmp_path, key):
         attempt(model, recipe, tmp_path)
     write(1)
     assert [step for step, _ in curve(attempt(model, recipe, tmp_path, until=2))] == [2]
+
+
+def test_a_run_goes_on_with_a_model_that_has_moved_and_not_with_one_that_has_changed(tmp_path):
+    def attempt_on(folder, until):
+        recipe = as_recipe("red=blue", steps=3, model=folder)
+        return attempt(load_model(recipe, torch.device("cpu")), recipe, tmp_path / "run", until)
+
+    attempt_on(folder := shutil.copytree(POCKET_FOLDER, tmp_path / "model"), until=1)
+    folder = folder.rename(tmp_path / "moved")
+    assert [step for step, _ in curve(attempt_on(folder, until=2))] == [2]
+    weights = load_file(file := folder / "transformer/diffusion_pytorch_model.safetensors")
+    weights["transformer_blocks.2.attn1.to_q.weight"][-1, -1] += 0.1
+    save_file(weights, file)
+    with pytest.raises(InputError, match="moved was changed since"):
+        attempt_on(folder, until=None)
 
 
 def test_a_picture_that_cannot_be_drawn_does_not_end_the_run(tmp_path, monkeypatch):

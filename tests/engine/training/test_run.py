@@ -40,7 +40,7 @@ def test_a_run_leaves_its_record(tmp_path):
     assert result["points"]["red"]["trained"] == pytest.approx(result["points"]["blue"]["frozen"], abs=0.2)
     assert '"lion"' in result["notes"][-1]
 
-    recipe = load_recipe(out / "recipe.toml")
+    recipe = load_recipe(out / "recipe.toml").as_run()
     assert None not in (
         recipe.train.lr,
         recipe.train.steps,

@@ -5,7 +5,7 @@ import torch
 
 from engine.errors import RunError
 from engine.language import parse_phrase
-from engine.objective.prompts import load_pool
+from engine.objective.pool import load_pool
 from engine.training.trainer import Trainer
 
 MIXED = "red=red stripe|#|green%dot:-30|yellow--:mode=gem:keep=circle|dot^stripe|square++|blue%{random_prompt}:20"

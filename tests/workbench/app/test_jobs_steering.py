@@ -70,7 +70,7 @@ async def test_jobs_are_compared_and_a_forecast_is_of_the_jobs_own_recipe(workbe
     finished("cat=dog", damage=0.25, lr=0.001)
     finished("cat=dog", lr=0.002)
     async with workbench("red--", size=(200, 60)) as user:
-        await user.sees("real run ✔ right", "forecast words ✔ right", "[b]cat", "▀▀▀▀", "load_lora_weights")
+        await user.sees("real run ✔ right", "forecast words ▲ needs help", "[b]cat", "▀▀▀▀", "load_lora_weights")
         assert user.screen.count("x → cat  y ↑ dog") == 2
         await user.burst("f3", "c")
         await user.sees("2◆")

@@ -70,7 +70,7 @@ def test_a_job_and_a_recipe_outlive_a_killed_app(tmux):
     tmux.wait_for("Try red=blue")
     tmux("send-keys", "-l", "red=blue")
     tmux.wait_for("✔ right")
-    tmux("send-keys", *["Tab"] * 7, "3", "C-r")
+    tmux("send-keys", *["Tab"] * 8, "3", "C-r")
     tmux.wait_for("steps 3", "1  red=blue")
     tmux("send-keys", "C-s")
     tmux.wait_for("sessions/red-blue.toml")
@@ -103,3 +103,16 @@ def test_unsaved_work_outlives_a_kill_and_the_users_editor_gets_the_terminal(tmu
     tmux.wait_for("Type\n")
     tmux("send-keys", "-l", 'phrase = "blue++"\n')
     tmux.wait_for('Exaggerate "blue"')
+
+
+def test_bytes_that_are_not_utf_8_do_not_end_the_app(tmux):
+    tmux.open_app()
+    tmux.wait_for("Try red=blue")
+    tmux("send-keys", "-H", "1b", "5b", "4d", "20", "a0", "25")  # a click in column 128, as old terminals tell it
+    tmux("send-keys", "-H", "63", "61", "66", "e9", "2d", "2d")
+    tmux.wait_for("caf\ufffd--")
+
+
+def test_with_standard_error_redirected_it_says_so_on_the_terminal(tmux):
+    tmux("new-window", "-c", ".", f"{shlex.quote(sys.executable)} -m workbench 2>errors; echo status $?; cat")
+    tmux.wait_for("draws on standard error", "status 2")

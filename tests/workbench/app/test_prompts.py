@@ -1,10 +1,13 @@
 """Words that the model does not know, prompts that follow the edit, and what a run did to others."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from engine.jobs.events import append_event
 from engine.recipe import Recipe, load_recipe
 from tests.workbench.app.test_jobs import end
+from workbench.app.editor.prompts import spell_prompt, split_prompts
 
 
 @pytest.mark.parametrize("size", [(80, 24), (120, 36)])
@@ -62,3 +65,15 @@ async def test_a_job_shows_its_indexing_and_what_it_affected(workbench, staged_j
         affected = [{"prompt": "[b]a dog", "moved": 3.3, "kind": "damaged"}]
         end(job, lock, state="done", verdict="needs help", checked=8012, affected=affected)
         await user.sees("checked 8,012 prompts", 'damaged: "[b]a dog" 3.30')
+
+
+async def test_editing_a_list_leaves_its_other_prompts_whole(workbench):
+    watch = ["a|b", '"quoted" text', "two\nlines"]
+    async with workbench(Recipe(phrase="red--", watch=watch)) as user:
+        await user.press("tab", "end", *"|dot")
+        assert user.app.session.recipe().watch == [*watch, "dot"]
+
+
+@given(st.lists(st.text('a |"').map(str.strip).filter(bool)))
+def test_any_prompts_read_back_from_their_line(prompts):
+    assert split_prompts(" | ".join(map(spell_prompt, prompts))) == prompts

@@ -18,6 +18,11 @@ BAD_TRAINING = {
     "--recipe typo.toml": "train.step",
     "--recipe pool.toml": "none.txt",
     "--recipe ~nosuchuser/x": "~nosuchuser/x",
+    "--recipe loop": "symbolic links",
+    "--recipe looped.toml": "symbolic links",
+    "--recipe nul.toml": "NUL",
+    "red++ --out loop/run": "cannot write",
+    "red++ --model loop": "there is no model",
     "red++ --model none": "there is no model",
     "red++ --model ~nosuchuser/x": "there is no model",
     f"red++ --model {'x' * 300}": "there is no model",
@@ -55,7 +60,12 @@ BAD_COMMANDS = {
     "atlas --out ~nosuchuser/x": "no such user",
     **{f"jobs {action} 7": "no job 7" for action in ("stop", "resume", "logs", "rank", "rm")},
     "sample 7 red": "no job 7",
-    "sample empty red": "cannot read the recipe",
+    "sample empty red": "no LoRA file",
+    "sample loop red": "no LoRA file",
+    "sample taken red": "cannot read the LoRA",
+    "export loop --for comfyui": "no LoRA file",
+    "check looped.toml --field words": "symbolic links",
+    "atlas --out loop": "cannot write",
     "sample taken red --out taken/lora.safetensors": "not there yet",
 }
 
@@ -68,12 +78,15 @@ def files(tmp_path, home):
         "unet/model_index.json": '{"_class_name": "StableDiffusionPipeline"}',
         "typo.toml": 'phrase = "red++"\ntrain.step = 5',
         "pool.toml": 'phrase = "red++"\ntrain.prompts = "none.txt"',
+        "looped.toml": 'phrase = "red++"\ntrain.prompts = "loop"',
+        "nul.toml": 'phrase = "red++"\nmodel.id = "a\\u0000b"',
         "size.toml": 'phrase = "red++"\npipeline.height = 33',
     }
     for name, text in texts.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     (tmp_path / "empty").mkdir()
+    (tmp_path / "loop").symlink_to("loop")
     (home / "jobs").mkdir(parents=True)
 
 

@@ -20,6 +20,8 @@ class NVMLError(Exception): ...
 def nvmlInit(): ...
 def nvmlDeviceGetCount(): return 1
 def nvmlDeviceGetHandleByIndex(index): return index
+def nvmlDeviceGetHandleByUUID(uuid): return 0
+def nvmlDeviceGetUUID(card): return "GPU-0"
 def nvmlDeviceGetName(card): return "Card"
 def nvmlDeviceGetMemoryInfo(card): return Fields(used=23 << 30, total=24 << 30)
 def nvmlDeviceGetUtilizationRates(card): return Fields(gpu=99)

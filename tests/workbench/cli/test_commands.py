@@ -1,7 +1,9 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -90,14 +92,14 @@ def test_a_sample_does_not_overwrite_one_that_was_drawn_meanwhile(phrasebench, t
         (tmp_path / "sample-1.png").write_text("theirs")
         return Image.new("RGB", (1, 1))
 
-    (tmp_path / "recipe.toml").write_text('phrase = "red=blue"')
+    shutil.copy(Path(__file__).parents[2] / "engine/jobs/format-1/lora.safetensors", tmp_path)
     monkeypatch.setattr("engine.jobs.errands.sample", overtaken)
     assert phrasebench("sample", ".", "red").out.strip() == str(tmp_path / "sample-2.png")
     assert (tmp_path / "sample-1.png").read_text() == "theirs"
 
 
 def test_a_failed_run_names_its_cause_and_its_folder(phrasebench, home):
-    status, out, err = phrasebench("train", "red=blue", "--lr", "1e30")
+    status, out, err = phrasebench("train", "red=blue", "--lr", "1e30", "--steps", 10)
     assert status == 1
     assert "lower the rate" in err
     assert str(home / "jobs/1") in out

@@ -27,9 +27,9 @@ class LaunchRefused(Message):
 
 def check_vocabulary(recipe: Recipe) -> VocabularyChecked:
     try:
-        from engine.training.preflight import vocabulary_warning
+        from engine.training.preflight import defaults_warning, vocabulary_warning
 
-        return VocabularyChecked(vocabulary_warning(recipe))
+        return VocabularyChecked(vocabulary_warning(recipe) or defaults_warning(recipe))
     except Exception as error:  # the tokenizer raises bare Exceptions
         return VocabularyChecked(f"cannot tell which words the model knows: {explain(error)}")
 

@@ -11,7 +11,7 @@ from rich.cells import set_cell_size
 from rich.text import Text
 from textual.strip import Strip
 
-from engine.training.folder import PREVIEW
+from engine.runs.folder import PREVIEW
 from engine.verdict.report import Report
 from workbench.app.jobs.forecast import real_report
 from workbench.app.jobs.roster import Follower

@@ -17,7 +17,7 @@ from engine.jobs.squeue import slurm_folder
 from engine.jobs.sweeps import score
 from engine.jobs.tickets import ticket_path, wake_runners
 from engine.recipe import Recipe, load_recipe
-from engine.training.folder import LORA, RECIPE
+from engine.runs.folder import LORA, RECIPE
 
 BATCH = 50  # jobs read at a time, so that the newest of a long list show at once
 STIR_SECONDS = 2.0  # a change to the store is several writes, and a file's time can be coarse

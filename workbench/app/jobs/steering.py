@@ -15,7 +15,7 @@ from engine.files import output_folder
 from engine.jobs.job import Job, State
 from engine.language import RANDOM_PROMPT, parse_phrase
 from engine.recipe import Recipe, load_recipe
-from engine.training.folder import LORA, RECIPE
+from engine.runs.folder import LORA, RECIPE
 from workbench.app.dialogs import Blanks, Choice, Entry, Picker
 from workbench.app.jobs.forms import Forms, Launch
 from workbench.app.jobs.keys import KEYS

@@ -22,6 +22,7 @@ from textual.widgets import Input, Label, Static
 from engine.files import replacing
 from engine.jobs.job import Job
 from engine.recipe import Recipe
+from workbench.app.editor.prompts import spell_prompt, split_prompts
 from workbench.app.jobs.sampling import Order, Sampled, sample
 from workbench.app.jobs.sheet import Sheet, ink_of, strips
 from workbench.app.notices import complain, tell
@@ -50,7 +51,7 @@ class Trying(ModalScreen[None]):
     def __init__(self, job: Job, recipe: Recipe, prompt: str) -> None:
         super().__init__()
         self._job = job
-        offers = {"prompts": prompt, "strength": "1", "seed": str(recipe.train.seed)}
+        offers = {"prompts": spell_prompt(prompt), "strength": "1", "seed": str(recipe.train.seed)}
         self._boxes = {name: PlainInput(offer, compact=True, id=name) for name, offer in offers.items()}
         self._news, self._sheet = Static(id="news"), Sheet()
         self._sampler = LatestWorker(self, partial(sample, job, recipe, self.post_message))
@@ -103,7 +104,7 @@ class Trying(ModalScreen[None]):
         prompts, strengths, seed = (box.value for box in self._boxes.values())
         try:
             numbers = [float(each) for each in strengths.replace(",", " ").split()] or [1.0]
-            return Order([prompt.strip() for prompt in prompts.split("|")], numbers, int(seed or 0))
+            return Order(split_prompts(prompts) or [""], numbers, int(seed or 0))
         except ValueError:
             self._say("✘ The strength takes numbers, such as -1, 0.5, 1, and the seed a whole number.")
             return None

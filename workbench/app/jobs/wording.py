@@ -7,6 +7,7 @@ from rich.text import Text
 
 from engine.jobs.devices import Gpu
 from engine.jobs.job import Job, State
+from engine.recipe import shared
 from workbench.app.jobs.roster import Follower, Row
 from workbench.text import BULLET, affected_lines, one_line, path_name, plain, verdict_text
 
@@ -50,7 +51,9 @@ def outcome_text(follower: Follower, keys: Mapping[str, str]) -> Text:
 def differences_text(marked: Follower, selected: Follower) -> Text:
     """Two jobs' results, and the settings in which they differ."""
     lines = []
-    sides = [_flattened(each.recipe.model_dump()) if each.recipe else {} for each in (marked, selected)]
+    sides = [
+        _flattened(shared(each.recipe.as_run()).model_dump()) if each.recipe else {} for each in (marked, selected)
+    ]
     for each, ours, theirs in zip((marked, selected), sides, reversed(sides), strict=True):
         lines.append(Text.assemble((f"job {each.job.id} ", "bold"), activity_text(each.row), _merits(each.row.result)))
         own = [f"{key} {one_line(str(value), 200)}" for key, value in ours.items() if theirs.get(key) != value]
@@ -63,10 +66,10 @@ def gpu_text(gpus: Sequence[Gpu], is_busy: bool) -> str:
 
     def reading(gpu: Gpu) -> str:
         memory = f"{gpu.used / GIB:.{int(is_busy and len(gpus) < 5)}f}/{gpu.total / GIB:.0f} GiB"
-        return f"{memory} {gpu.load:.0%}" if is_busy else memory
+        return f"{memory} {gpu.load:.0%}" if is_busy and gpu.load is not None else memory
 
     if len(gpus) == 1:
-        return f"GPU {plain(gpus[0].name)} · {reading(gpus[0])}{' load' * is_busy}"
+        return f"GPU {plain(gpus[0].name)} · {reading(gpus[0])}{' load' * (is_busy and gpus[0].load is not None)}"
     return " · ".join(f"cuda:{index} {reading(gpu)}" for index, gpu in enumerate(gpus))
 
 
@@ -80,7 +83,8 @@ def _news(follower: Follower, keys: Mapping[str, str]) -> Iterator[Text]:
     elif row.state is State.STOPPED:
         yield from (Text("Stopped before it was judged."), next_steps)
     elif row.state is State.LOST:
-        yield from (Text("✘ Its process or its folder went away without a result.", "red"), next_steps)
+        cause = row.job.why_lost() or "Its process went away without a result."
+        yield from (Text(f"✘ {plain(cause)}", "red"), next_steps)
     elif row.slurm:
         yield Text(f"{'Waits in' if row.state is State.QUEUED else 'Runs on'} Slurm, as {plain(row.slurm)}.")
     elif row.state is State.QUEUED:

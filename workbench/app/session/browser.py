@@ -7,6 +7,7 @@ from pathlib import Path
 from textual.content import Content
 
 from engine.errors import InputError
+from engine.files import real_path
 from engine.recipe import Recipe, load_recipe
 from workbench.app.dialogs import Entry, Picker
 from workbench.app.field.preview import verdict_of
@@ -53,7 +54,7 @@ def list_entries(drafts: Sequence[Draft]) -> Listing:
         add(draft, f"unsaved: {draft.work.path.name if draft.work.path else 'no name'}", draft.work.edited)
     for path in sorted(SESSIONS.glob(f"[!.]*{SUFFIX}")):
         add(str(path), path.name, _read(path))
-    for path in sorted(EXAMPLES.glob(f"*{SUFFIX}")) if EXAMPLES.resolve() != SESSIONS.resolve() else ():
+    for path in sorted(EXAMPLES.glob(f"*{SUFFIX}")) if real_path(EXAMPLES) != real_path(SESSIONS) else ():
         if example := _read(path):
             add(example, f"example: {path.stem}", example)
     return listing

@@ -10,6 +10,7 @@ from pathlib import Path
 from textual.app import App
 
 from engine.errors import InputError
+from engine.files import real_path
 from engine.recipe import Recipe, load_recipe, save_recipe
 from workbench.app.dialogs import Blanks, Choice
 from workbench.app.notices import complain, tell
@@ -165,7 +166,7 @@ class Errands:
         return None
 
     def _is_own(self, path: Path) -> bool:
-        return self._session.path is not None and path.resolve() == self._session.path.resolve()
+        return self._session.path is not None and real_path(path) == real_path(self._session.path)
 
 
 def _run_editor(path: Path) -> InputError | None:

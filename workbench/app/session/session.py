@@ -11,7 +11,8 @@ from textual.app import App
 from textual.message import Message
 
 from engine.errors import InputError
-from engine.recipe import LORA_SUFFIX, Recipe, load_recipe
+from engine.files import real_path
+from engine.recipe import LORA_SUFFIX, Recipe, load_recipe, missing_files
 from workbench.app.notices import complain, tell
 from workbench.app.session.autosave import Autosave, Draft, Work
 
@@ -61,7 +62,7 @@ class Session:
 
     def recipe(self) -> Recipe:
         """The recipe on the screen. Raises `InputError` for a bad setting."""
-        return self.saved.changed(**self._values())
+        return self.saved.changed(**self._values(), found=None if self.edits else self.saved.found)
 
     def start(self, recipe: Recipe | None, path: Path | None) -> bool:
         """Fill the forms. False if there was nothing to fill them with but the example."""
@@ -83,6 +84,9 @@ class Session:
         self.mark_saved(recipe, None if path and path.suffix == LORA_SUFFIX else path)
         if edited:
             self._fill(edited)
+        with suppress(InputError):
+            for warning in missing_files(path) if path else ():
+                tell(self._app, f"{warning}.")
 
     def restore(self, draft: Draft) -> None:
         self.show(draft.work.saved, draft.work.path, draft.work.edited)
@@ -156,7 +160,7 @@ def _with_edits(recipe: Recipe, edits: Mapping[str, Any]) -> Recipe:
 
 
 def _goes_on_from(work: Work, recipe: Recipe, path: Path) -> bool:
-    return work.path is not None and work.path.resolve() == path.resolve() and work.saved == recipe
+    return work.path is not None and real_path(work.path) == real_path(path) and work.saved == recipe
 
 
 def _stamp(path: Path) -> object:

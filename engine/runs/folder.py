@@ -1,5 +1,6 @@
 """The files of a run's folder."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,19 @@ RESULT = "result.json"
 LOG = "log.txt"
 PREVIEW = "preview.png"
 CHECKPOINT = "checkpoint.safetensors"
+POOL, START = "run-prompts.json", "run-start.safetensors"  # its own copies of `train.prompts` and `train.start`
 
 Event = dict[str, Any]  # a line of EVENTS
 
-RUN_FILES = (LORA, RESULT, EVENTS, RECIPE, GRID, LOG, PREVIEW, CHECKPOINT)
+RUN_FILES = (LORA, RESULT, EVENTS, RECIPE, GRID, LOG, PREVIEW, CHECKPOINT, POOL, START)
+
+
+def lora_at(path: Path) -> Path:
+    """The LoRA file, given that or its run's folder."""
+    lora = path / LORA if os.path.isdir(path) else path  # noqa: PTH112 (never raises)
+    if not os.path.isfile(lora):  # noqa: PTH113
+        raise InputError(f"there is no LoRA file {lora}")
+    return lora
 
 
 def checkpoint_step(folder: Path) -> int:
