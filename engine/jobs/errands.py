@@ -22,7 +22,7 @@ from engine.jobs.tickets import Ticket, runner_file, ticket_path, wake_runners
 from engine.lora.keys import read_scales
 from engine.models.builtin import BUILT_IN
 from engine.recipe import NoRecipeError, Recipe, as_recipe, load_recipe
-from engine.runs.folder import lora_at
+from engine.runs.folder import LORA, RECIPE, lora_at
 from engine.training.preflight import refuse_bad_input
 
 if TYPE_CHECKING:
@@ -71,8 +71,9 @@ def sample(
 def sampling_recipe(lora: Path, model: str | None = None) -> Recipe:
     """The model and the pipeline's settings, and nothing that only training needed. Another trainer's LoRA has none."""
     read_scales(lora)
+    is_in_run = lora.name == LORA and lora.with_name(RECIPE).exists()
     try:
-        recipe = load_recipe(lora)
+        recipe = load_recipe(lora.with_name(RECIPE) if is_in_run else lora)
     except NoRecipeError as error:
         if not model:
             raise InputError(f"{error}; name its model with --model") from None

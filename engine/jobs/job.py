@@ -15,7 +15,7 @@ from engine.jobs.events import Status
 from engine.jobs.squeue import Submissions
 from engine.jobs.tickets import ticket_path
 from engine.runs.folder import EVENTS, LOG, LORA, RECIPE, RESULT, RUN_FILES
-from engine.runs.result import read_result
+from engine.runs.result import blank_result, read_result
 
 RECORD, LOCK, STOP = "job.json", "lock", "stop"
 REMOVED = "removed-"  # a file of this name keeps the highest id that was removed from being used again
@@ -169,12 +169,8 @@ class Job:
 
     def finish(self, state: State, status: Status, **more: str) -> dict[str, Any]:
         """Write the result, and give it."""
-        outcome: dict[str, Any] = {
-            "state": state.value,
-            "steps": status.step,
-            "train_seconds": round(status.seconds, 3),
-        }
-        outcome |= {"verdict": None, "notes": [], "points": {}, "checked": None, "affected": []}
+        outcome = {"state": state.value, "steps": status.step} | blank_result()
+        outcome["train_seconds"] = round(status.seconds, 3)
         text = json.dumps(outcome | status.findings | more, indent=2) + "\n"
         try:
             if self.owns_folder():

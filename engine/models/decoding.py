@@ -46,5 +46,5 @@ class _Tiled(torch.autograd.Function):
             with torch.enable_grad():
                 tile = latents[..., *seen].detach().requires_grad_()
                 pixels = _whole(context.vae, tile)[..., *inner]
-            total[..., *seen] += torch.autograd.grad(pixels, tile, upstream[..., *own])[0]
+            total[..., seen[0], seen[1]] += torch.autograd.grad(pixels, tile, upstream[..., own[0], own[1]])[0]
         return None, total

@@ -22,7 +22,7 @@ class Weights(NamedTuple):
 
     variant: str | None
     files: list[str]
-    index: str | None  # the file that lists them, if they are shards
+    listing: str | None  # the index of the shards, if they are such
 
 
 def copies_among(names: Collection[str]) -> list[Weights]:
@@ -98,7 +98,7 @@ def _names(folder: Path) -> set[str]:
 
 
 def _fault_of_copy(folder: Path, copy: Weights) -> str | None:
-    for name in (*copy.files, *filter(None, [copy.index])):
+    for name in (*copy.files, *filter(None, [copy.listing])):
         try:
             read_header(folder / name) if name in copy.files else (folder / name).stat()
         except FileNotFoundError:

@@ -59,7 +59,9 @@ def _precision(model_id: str) -> str:
 def _location(model_id: str) -> tuple[list[str], str]:
     """Any lines that must come first, and the argument of `from_pretrained`."""
     if model_id not in BUILT_IN:
-        return [], repr(model_id)
+        source = source_at_hand(model_id)
+        # Given a fork's id, a modular pipeline would load the original that its index names.
+        return [], repr(str(source.folder) if source and source.folder and source.family is ANIMA else model_id)
     if folder := find_model(model_id).folder:
         return [], repr(str(folder))
     # The cache was emptied since the run.

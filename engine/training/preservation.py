@@ -24,14 +24,15 @@ class Look(NamedTuple):
 
 def initialise(edit: ClosedFormEdit, search: DamageSearch, is_local: bool) -> tuple[Tensor, Look]:
     """Solve, look for damage, hold what moved, and solve again. Gives the edit's gradient mask, and the last look."""
-    relations, weights = search.relations, dict[str, float]()
+    relations, weights, harmed = search.relations, dict[str, float](), set[str]()
 
     def solve(*marked: str) -> Tensor:
-        held = {prompt: firmness * weights.get(prompt, LEAST_WEIGHT) for prompt, firmness in search.held().items()}
+        held = {p: max(firmness, p in harmed) * weights.get(p, LEAST_WEIGHT) for p, firmness in search.held().items()}
         return edit.apply(Findings(relations.synonyms, relations.asked, held, marked, relations.scoped))
 
     def hold_harder(look: Look) -> dict[str, float]:
         """Gives how far the bystanders moved, by how firmly they are held."""
+        harmed.update(look.damaged)
         pulls = {p: max(firmness, p in look.damaged) * look.moved[p] for p, firmness in search.held().items()}
         for prompt in (prompt for prompt, pull in pulls.items() if pull > STIRRED):
             weights[prompt] = weights.get(prompt, LEAST_WEIGHT) * HARDER ** (1 + (prompt in look.damaged))
@@ -46,7 +47,7 @@ def initialise(edit: ClosedFormEdit, search: DamageSearch, is_local: bool) -> tu
         synonyms, moved = len(relations.synonyms), search.look()
         is_stirred = count == 1 and any(firmness * moved[p] > UNHARMED for p, firmness in search.held().items())
         is_unsettled = count < LOOKS and (is_stirred or synonyms < len(relations.synonyms))
-        look = Look(moved, {} if is_unsettled else search.damaged(moved))
+        look = Look(moved, {} if is_unsettled else search.damaged(moved, is_final=count < LOOKS))
         if count == LOOKS or not (is_unsettled or look.damaged):
             break
         # What holding did not help shares a token with the edit, as "fire truck" does with "fire". Its last token is

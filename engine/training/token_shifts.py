@@ -12,6 +12,7 @@ from engine.models.tokens import Stream
 from engine.objective.prompts import words_in
 from engine.training.token_map import Shifts
 
+ADDED_SHARE = 0.5  # of the tokens that a target adds: the model has never seen two words whole in one token
 MOST_OVERSHOOT = 0.15  # of a whole token: the model has seen none much further out
 
 
@@ -94,7 +95,7 @@ def _shifts(source: Stream, target: Stream, name: str, alone: Set[str], nothing:
         paired = min(end - start, len(theirs))  # lined up by the end, where each name is whole
         result[end - paired : end] += theirs[len(theirs) - paired :]
         if len(theirs) > paired:
-            result[last] += theirs[: len(theirs) - paired].mean(0)
+            result[last] += ADDED_SHARE * theirs[: len(theirs) - paired].mean(0)
     shifts = result + nothing - source.vectors
     early = set(words_in(name)[:-1]) - alone if source.is_causal else set()
     for place, piece in enumerate(source.pieces[:last]):

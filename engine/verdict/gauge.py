@@ -39,6 +39,7 @@ class Progress:
     worst_match: float = 0.0  # the most that is left to a pin, or to a rule other than `%`
     is_open: bool = False  # a reward has no target, and goes on for as long as it gains
     damage: float = 0.0  # how far the worst damaged prompt has moved, in units
+    worst_write: float = 0.0  # the most that is left to a rule that turns one prompt into another
 
     @property
     def is_reached(self) -> bool:
@@ -49,6 +50,10 @@ class Progress:
 def above(distance: float, floor: float) -> float:
     """What is left of a distance without its rounding, which is independent of the rest."""
     return math.sqrt(max(distance**2 - floor**2, 0)) if floor and distance < 1e150 else distance
+
+
+def _is_write(rule: Rule) -> bool:
+    return bool(rule.anchor or (rule.op is Op.WRITE and rule.a))
 
 
 class Gauge:
@@ -149,6 +154,7 @@ class Gauge:
             wanted,
             fmean(wanted or [0]) + slip / self._longest_way,
             worst_match,
+            worst_write=max((s for owner, s in left.items() if _is_write(self._rules[owner])), default=0.0),
         )
 
     def _distances(self, trained: Tensor) -> list[tuple[float, float]]:

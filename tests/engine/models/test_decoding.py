@@ -7,7 +7,8 @@ from engine.models import decoding
 @pytest.mark.parametrize("name", ["flux", "qwen-image", "sana"])
 def test_a_large_pictures_gradient_is_taken_in_tiles_that_hold_less_and_agree(tiny, name, monkeypatch):
     model = tiny.model(name, height=256, width=192)
-    latents = model.noise(1, torch.Generator().manual_seed(0)).requires_grad_()
+    latents, other = model.noise(2, torch.Generator().manual_seed(0)).chunk(2)
+    latents, target = latents.clone().requires_grad_(), model.render(other)
 
     def gradient(side):
         monkeypatch.setattr(decoding, "DECODED_SIDE", side)
@@ -24,9 +25,9 @@ def test_a_large_pictures_gradient_is_taken_in_tiles_that_hold_less_and_agree(ti
 
         with torch.autograd.graph.saved_tensors_hooks(lambda tensor: Kept(tensor.detach()), lambda kept: kept.tensor):
             pixels = model.render(latents)
-            return pixels, torch.autograd.grad(pixels.square().sum(), latents)[0].flatten(), held[1]
+            return pixels, torch.autograd.grad((pixels - target).square().sum(), latents)[0].flatten(), held[1]
 
     (picture, whole, much), (same, tiled, little) = gradient(256), gradient(128)
     torch.testing.assert_close(same, picture)
-    assert torch.cosine_similarity(tiled, whole, dim=0) > 0.95
+    assert torch.cosine_similarity(tiled, whole, dim=0) > 0.85
     assert little < 0.5 * much

@@ -44,7 +44,7 @@ def test_each_family_loads_quantised_and_stays_near_its_plain_velocity(tiny, nam
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("quantize", QUANTIZED)
-def test_a_quantised_run_jumps_builds_on_another_samples_and_edits_the_plain_model(tiny, tmp_path, quantize, device):
+def test_a_quantised_run_builds_on_another_samples_and_edits_the_plain_model(tiny, tmp_path, quantize, device):
     recipe = quantized(tiny.recipe("sana", "red=blue"), quantize).changed(steps=2)
     model = load_model(recipe, choose_device(device))
     first, second = tmp_path / "first/lora.safetensors", tmp_path / "second/lora.safetensors"
@@ -56,7 +56,7 @@ def test_a_quantised_run_jumps_builds_on_another_samples_and_edits_the_plain_mod
     blue, before = velocity(plain, "blue"), {word: velocity(plain, word) for word in ("red", "green")}
     with wearing(plain, read_lora(second)):
         assert all((velocity(plain, word) - blue).norm() < 0.5 * (was - blue).norm() for word, was in before.items())
-    sheet = sample_lora(model, second, ["red"], 1.0, 0)
+    sheet = sample_lora(model, second, ["red"], [1.0], 0)
     assert sheet.crop((0, 0, 32, 32)).tobytes() != sheet.crop((32, 0, 64, 32)).tobytes()
 
 

@@ -92,7 +92,7 @@ def test_a_sample_does_not_overwrite_one_that_was_drawn_meanwhile(phrasebench, t
         (tmp_path / "sample-1.png").write_text("theirs")
         return Image.new("RGB", (1, 1))
 
-    shutil.copy(Path(__file__).parents[2] / "engine/jobs/format-1/lora.safetensors", tmp_path)
+    shutil.copytree(Path(__file__).parents[2] / "engine/jobs/format-1", tmp_path, dirs_exist_ok=True)
     monkeypatch.setattr("engine.jobs.errands.sample", overtaken)
     assert phrasebench("sample", ".", "red").out.strip() == str(tmp_path / "sample-2.png")
     assert (tmp_path / "sample-1.png").read_text() == "theirs"
