@@ -4,7 +4,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -22,6 +22,7 @@ from engine.models.catalog import Source
 from engine.models.decoding import decode
 from engine.models.encoders import Encoders
 from engine.models.families import Family
+from engine.models.prefixes import DECODERS, sharing_prefixes
 from engine.models.tokens import Spelling, Stream, spelt_stream
 from engine.objective.staging import BLANK
 from engine.recipe import PipelineSettings
@@ -174,8 +175,15 @@ class Model(ABC):
         """An encoder may keep every layer's output for each of 512 tokens."""
         return max(16, min(64, 8192 // self.call["max_sequence_length"])) if self.keeps_padding else 64
 
+    @property
+    def shares_prefixes(self) -> bool:
+        """Whether the encoder sees a batch as a prefix tree. That pays on a CPU, where it takes most of a run."""
+        is_decoder = type(self.pipeline.text_encoder).__name__ in DECODERS
+        return is_decoder and self.is_causal and not self.keeps_padding and self.device.type == "cpu"
+
     def encode(self, prompts: Sequence[str]) -> list[Tensor]:
-        with self.encoders.fetched():
+        sharing = sharing_prefixes(self.pipeline.text_encoder) if self.shares_prefixes else nullcontext()
+        with self.encoders.fetched(), sharing:
             texts = self.embed([self.wording(prompt) for prompt in prompts])
         # Hundreds of padded prompts come to gigabytes. Each is a copy, so as not to hold on to its batch.
         return [text.to("cpu" if self.keeps_padding else self.device, self.dtype, copy=True) for text in texts]

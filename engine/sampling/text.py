@@ -53,7 +53,7 @@ class TextCache:
         """Like lengths go together, so that the encoder sees little padding."""
         model, batch = self._model, list[str]()
         lengths = {prompt: len(model.spell(model.wording(prompt))[0].ids) for prompt in prompts}
-        is_wasteful = model.device.type == "cpu" and not model.keeps_padding
+        is_wasteful = model.device.type == "cpu" and not (model.keeps_padding or model.shares_prefixes)
         for prompt in sorted(prompts, key=lambda prompt: (lengths[prompt], prompt)):
             padding = sum(lengths[prompt] - lengths[each] for each in batch)
             if len(batch) == model.encoding_batch or (is_wasteful and padding > PADDING):
