@@ -10,7 +10,7 @@ PROBE_EVERY = 10  # steps, or a quarter of the run so far if that is more
 STEP_LIMIT = 1000
 PATIENCE = 60  # steps without a gain, or half the run so far if that is more
 GAIN = 0.05
-WRITTEN, WRITING_STEPS = 0.14, 30  # pictures of a write were seen to fail with more left, so it gets some more steps
+WRITTEN, WRITING_STEPS = 0.14, 30  # pictures of a write that adds words were seen to fail with more left
 CLEARLY_WORSE = 0.25
 OPEN_THROTTLE = 0.3  # at the full rate, a reward can go from won to gamed between two probes
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from engine.language import Op, Rule
 from engine.objective.locality import leading
 from engine.objective.loss import Objective
+from engine.objective.prompts import words_in
 from engine.objective.terms import Angle, Match, Row, Term
 
 Velocities = Callable[[Sequence[Row]], Tensor]
@@ -39,7 +40,7 @@ class Progress:
     worst_match: float = 0.0  # the most that is left to a pin, or to a rule other than `%`
     is_open: bool = False  # a reward has no target, and goes on for as long as it gains
     damage: float = 0.0  # how far the worst damaged prompt has moved, in units
-    worst_write: float = 0.0  # the most that is left to a rule that turns one prompt into another
+    worst_write: float = 0.0  # the most that is left to a write that adds words, or to an erase with an anchor
 
     @property
     def is_reached(self) -> bool:
@@ -52,8 +53,9 @@ def above(distance: float, floor: float) -> float:
     return math.sqrt(max(distance**2 - floor**2, 0)) if floor and distance < 1e150 else distance
 
 
-def _is_write(rule: Rule) -> bool:
-    return bool(rule.anchor or (rule.op is Op.WRITE and rule.a))
+def _is_hard_write(rule: Rule) -> bool:
+    """Whether it is one that the closed-form edit cannot make by turning each token into another."""
+    return bool(rule.anchor) or (rule.op is Op.WRITE and 0 < len(words_in(rule.a)) < len(words_in(rule.b)))
 
 
 class Gauge:
@@ -154,7 +156,7 @@ class Gauge:
             wanted,
             fmean(wanted or [0]) + slip / self._longest_way,
             worst_match,
-            worst_write=max((s for owner, s in left.items() if _is_write(self._rules[owner])), default=0.0),
+            worst_write=max((s for owner, s in left.items() if _is_hard_write(self._rules[owner])), default=0.0),
         )
 
     def _distances(self, trained: Tensor) -> list[tuple[float, float]]:
