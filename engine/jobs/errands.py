@@ -22,7 +22,7 @@ from engine.jobs.tickets import Ticket, runner_file, ticket_path, wake_runners
 from engine.lora.keys import read_scales
 from engine.models.builtin import BUILT_IN
 from engine.recipe import NoRecipeError, Recipe, as_recipe, load_recipe
-from engine.runs.folder import LORA, RECIPE, lora_at
+from engine.runs.folder import EVENTS, LORA, RECIPE, lora_at
 from engine.training.preflight import refuse_bad_input
 
 if TYPE_CHECKING:
@@ -71,13 +71,13 @@ def sample(
 def sampling_recipe(lora: Path, model: str | None = None) -> Recipe:
     """The model and the pipeline's settings, and nothing that only training needed. Another trainer's LoRA has none."""
     read_scales(lora)
-    is_in_run = lora.name == LORA and lora.with_name(RECIPE).exists()
     try:
-        recipe = load_recipe(lora.with_name(RECIPE) if is_in_run else lora)
+        recipe = load_recipe(lora)
     except NoRecipeError as error:
-        if not model:
+        is_in_run = lora.name == LORA and lora.with_name(EVENTS).exists()
+        if not (model or is_in_run):
             raise InputError(f"{error}; name its model with --model") from None
-        recipe = as_recipe("#")
+        recipe = load_recipe(lora.with_name(RECIPE)) if is_in_run else as_recipe("#")
     recipe = recipe.changed(model=model) if model else recipe.as_run()
     return Recipe(phrase="#", model=recipe.model, pipeline=recipe.pipeline).anchored(Path.cwd())
 

@@ -14,7 +14,7 @@ from engine.jobs import locks
 from engine.jobs.events import Status
 from engine.jobs.squeue import Submissions
 from engine.jobs.tickets import ticket_path
-from engine.runs.folder import EVENTS, LOG, LORA, RECIPE, RESULT, RUN_FILES
+from engine.runs.folder import EVENTS, LOG, LORA, RECIPE, RESULT, RUN_FILES, START
 from engine.runs.result import blank_result, read_result
 
 RECORD, LOCK, STOP = "job.json", "lock", "stop"
@@ -218,7 +218,7 @@ class Job:
 
     @property
     def _gone(self) -> str:
-        return f"the run of job {self.id} is no longer in {self.folder}"
+        return f"the run of job {self.id} is no longer in {self.folder}; if it moved, use `jobs resume DIR`"
 
     @property
     def _ticket(self) -> Path:
@@ -235,7 +235,8 @@ class Job:
         for entry in (each for each in self.home.glob("[0-9]*") if each.name.isdecimal() and int(each.name) > self.id):
             with suppress(OSError, LookupError, TypeError, json.JSONDecodeError, UnicodeError):
                 later = Job.read(entry)
-                if f"start = {lora}" in (later.folder / RECIPE).read_text("utf-8") and later.state() is not State.DONE:
+                is_named = f"start = {lora}" in (later.folder / RECIPE).read_text("utf-8")
+                if is_named and not (later.folder / START).exists() and later.state() is not State.DONE:
                     raise InputError(f"job {later.id} starts from job {self.id}'s LoRA: finish or remove that first")
 
     def _live_state(self) -> State | None:

@@ -18,7 +18,7 @@ from engine.jobs.store import create_job
 from engine.jobs.tickets import Ticket, dismiss_idle_runners, wake_runners
 from engine.jobs.warm import Emit, WarmModel
 from engine.models.builtin import BUILT_IN
-from engine.recipe import Recipe, as_recipe, load_recipe
+from engine.recipe import Recipe, as_recipe, load_recipe, with_own_files
 from engine.runs.folder import RECIPE, checkpoint_step
 from engine.training.preflight import refuse_bad_input, vocabulary_warning
 
@@ -97,7 +97,7 @@ def resume(job: Job, device: str | None = None) -> int:
         raise InputError(f"job {job.id} is {state}; only a stopped, failed or lost job can be resumed")
     with job.hold():
         job, recipe = replace(job, device=device or job.device), load_recipe(job.own_folder() / RECIPE)
-        _refuse(recipe, job.device)
+        _refuse(with_own_files(recipe, job.folder), job.device)
         step = checkpoint_step(job.folder)
         try:
             (job.entry / STOP).unlink(missing_ok=True)

@@ -5,28 +5,31 @@ import os
 import shutil
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.errors import InputError
-from engine.files import jobs_home, output_folder, replacing
+from engine.files import jobs_home, output_folder, real_path, replacing
 from engine.jobs import locks
-from engine.jobs.job import LOCK, REMOVED, Job, State
+from engine.jobs.job import LOCK, RECORD, REMOVED, Job, State
 from engine.objective.pool import load_pool
 from engine.runs.folder import EVENTS, POOL, RECIPE, RUN_FILES, START
 
 if TYPE_CHECKING:
     from engine.recipe import Recipe
 
-__all__ = ["Job", "State", "create_job", "find_job", "list_jobs"]
+__all__ = ["Job", "State", "create_job", "find_job", "job_of", "list_jobs"]
 
 
 def list_jobs() -> list[Job]:
     """Oldest first."""
     jobs = []
     for entry in jobs_home().glob("[0-9]*"):
-        with suppress(OSError, ValueError, LookupError, TypeError):  # being made or removed just now, or damaged
+        with suppress(
+            OSError, ValueError, LookupError, TypeError, AttributeError
+        ):  # being made or removed just now, or damaged
             jobs.append(Job.read(entry))
     return sorted(jobs, key=lambda job: job.id)
 
@@ -34,8 +37,31 @@ def list_jobs() -> list[Job]:
 def find_job(job_id: int) -> Job:
     try:
         return Job.read(jobs_home() / str(job_id))
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError:
         raise InputError(f"there is no job {job_id}") from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise InputError(f"job {job_id} is damaged: {jobs_home() / str(job_id) / RECORD} cannot be read") from None
+
+
+def job_of(folder: str | Path) -> Job:
+    """That of the run in `folder`. If the run was moved, its job follows it, and if it has none, it gets one."""
+    from engine.recipe import load_recipe
+
+    recipe = load_recipe((folder := real_path(folder)) / RECIPE)
+    try:
+        with (folder / EVENTS).open("rb") as events:
+            created = float(json.loads(events.readline())["time"])
+    except (OSError, ValueError, LookupError, TypeError):
+        raise InputError(f"{folder} holds no run: it has no readable {EVENTS}") from None
+    fellows = [job for job in list_jobs() if job.created == created]
+    if own := [job for job in fellows if job.folder == folder]:
+        return own[0]
+    if moved := [job for job in fellows if not job.owns_folder() and not job.state().is_live]:
+        job = replace(moved[0], folder=folder, levels_made=0)
+    else:
+        job = Job(_new_entry(), folder, recipe.phrase, recipe.model.id, created)
+    job.save()
+    return job
 
 
 def create_job(
@@ -65,7 +91,8 @@ def create_job(
                 with events:
                     print(json.dumps({"event": "created", "job": job.id, "time": created}), file=events)
                 unclaim.pop_all()
-            save_recipe(_with_own_files(recipe, job.folder), job.folder / RECIPE)
+            _copy_files(recipe, job.folder)
+            save_recipe(recipe, job.folder / RECIPE)
             lock = undo.enter_context(locks.wait_for(entry / LOCK))
             job.save()
             undo.pop_all()
@@ -74,15 +101,14 @@ def create_job(
     return job, lock
 
 
-def _with_own_files(recipe: "Recipe", folder: Path) -> "Recipe":
-    """With copies in `folder`, so that the run outlasts whatever becomes of the files that it was given."""
+def _copy_files(recipe: "Recipe", folder: Path) -> None:
+    """So that the run outlasts whatever becomes of those that it was given."""
     if pool := recipe.train.prompts:
         with replacing(folder / POOL, like=Path(pool)) as draft:
             draft.write_text(json.dumps(load_pool(pool), ensure_ascii=False, indent=0), encoding="utf-8")
     if start := recipe.train.start:
         with replacing(folder / START, like=Path(start)) as draft:
             shutil.copyfile(start, draft)
-    return recipe.changed(prompts=pool and str(folder / POOL), start=start and str(folder / START))
 
 
 def _new_entry() -> Path:

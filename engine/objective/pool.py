@@ -3,8 +3,8 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +15,9 @@ COLUMNS = "prompt", "prompts", "caption", "captions", "text"  # names under whic
 TITLE_ROWS = 10  # that may stand above a table's header
 OTHER_FORMATS = ".yaml", ".yml", ".toml", ".rtf", ".html", ".xml"
 AS_LINES = "or save it as a .txt file with one prompt on each line"
+
+_JSON_START = re.compile(r'\s*[\[{][\s\[{]*"')  # and not "[cat] on a {red|blue} mat"
+_NOT_SPACE = re.compile(r"\S")
 
 
 def load_pool(path: str | Path | None = None) -> list[str]:
@@ -38,34 +41,37 @@ def _prompts_in(text: str, suffix: str) -> Iterable[str]:
         raise UnicodeError
     if suffix in OTHER_FORMATS or text.startswith("{\\rtf"):
         raise ValueError(f"only lines, CSV and JSON are read; convert it, {AS_LINES}")
-    lines = [line for line in text.splitlines() if line.strip()]
-    if (data := _json(text, lines)) is not None:
-        return _from_json(data)
-    if suffix in (".json", ".jsonl"):
-        return _from_json(json.loads(text))  # for its error, which names the line
-    for delimiter in ",;\t":
-        rows = csv.reader(io.StringIO(text), delimiter=delimiter)
-        with suppress(csv.Error):
-            # In a .txt file, only the very first line can be a header, and "text" alone is a prompt.
-            for header in islice(rows, TITLE_ROWS if suffix in (".csv", ".tsv") else 1):
-                if (column := _column(header)) is not None and len(header) > 1 and _is_table(header, suffix):
-                    return [_cell(row, column, len(header), rows.line_num) for row in rows if any(row)]
-    return _single_column(text) if suffix in (".csv", ".tsv") else lines
+    if suffix in (".json", ".jsonl") or _JSON_START.match(text):
+        return _from_json(list(_documents(text)))
+    is_table = suffix in (".csv", ".tsv")
+    for number, line in enumerate(text.split("\n")[: TITLE_ROWS if is_table else 1]):
+        for delimiter in ",;\t|":
+            header = next(csv.reader([line], delimiter=delimiter), [])
+            # Programs put no space after a delimiter, so "prompt, caption" is a prompt. So is "text,watermark".
+            is_sure = is_table and not number
+            names = header if is_sure else [name for name in header if name.lower() != "text" and name[:1] != " "]
+            if _column(names) is not None and (len(header) > 1 or (is_table and delimiter == "|")):
+                return list(_cells(text, number + 1, delimiter if header[1:] else ",", header))
+    if not is_table:
+        return text.splitlines()
+    cells = [row for row in csv.reader(io.StringIO(text), strict=True) if any(row)]
+    is_split = any(cells[1:] and all(mark in row[0] for row in cells) for mark in ";\t|")
+    if is_split or any(any(row[1:]) or row[0].isdecimal() for row in cells):
+        raise ValueError(f'none of its columns is headed "prompt"; add that header, {AS_LINES}')
+    return [row[0] for row in cells]
 
 
-def _json(text: str, lines: Sequence[str]) -> object:
-    """One document, or one on each line; None for anything else, such as "[cat] on a {red|blue} mat"."""
-    if text.lstrip().startswith(("[", "{")):
-        with suppress(json.JSONDecodeError):
-            return json.loads(text)
-        with suppress(json.JSONDecodeError):
-            return [json.loads(line) for line in lines]
-    return None
+def _documents(text: str) -> Iterator[object]:
+    """One, or one on each line."""
+    decoder, end = json.JSONDecoder(), 0
+    while start := _NOT_SPACE.search(text, end):
+        document, end = decoder.raw_decode(text, start.start())
+        yield document
 
 
 def _from_json(data: object) -> list[str]:
     if isinstance(data, str):
-        return [data]
+        return [data.encode().decode()]  # which refuses half of a character
     if isinstance(data, list):
         return [prompt for each in data for prompt in _from_json(each)]
     if isinstance(data, dict) and (column := _column(list(data))) is not None:
@@ -78,21 +84,17 @@ def _column(names: Sequence[str]) -> int | None:
     return next((names.index(name) for name in COLUMNS if name in names), None)
 
 
-def _is_table(header: Sequence[str], suffix: str) -> bool:
-    """Programs put no space after a delimiter, so "text, watermark, blurry" is a prompt."""
-    return suffix in (".csv", ".tsv") or not any(name.startswith(" ") for name in header)
-
-
-def _cell(row: Sequence[str], column: int, width: int, line: int) -> str:
-    if any(row[width:]):
-        raise ValueError(f"line {line} has more cells than the header; put its prompt in double quotes, {AS_LINES}")
-    return row[column] if column < len(row) else ""
-
-
-def _single_column(text: str) -> list[str]:
-    rows = [row for row in csv.reader(io.StringIO(text)) if any(row)]
-    if any(any(row[1:]) or "\t" in row[0] for row in rows) or (rows[1:] and all(";" in row[0] for row in rows)):
-        raise ValueError(f'it has several columns, and none is headed "prompt"; add that header, {AS_LINES}')
-    cells = [row[0] for row in rows]
-    header = _column(cells[:TITLE_ROWS])
-    return cells if header is None else cells[header + 1 :]
+def _cells(text: str, skipped: int, delimiter: str, header: Sequence[str]) -> Iterator[str]:
+    """The prompts of a table whose rows begin after so many lines."""
+    column, is_spaced = _column(header) or 0, any(name.startswith(" ") for name in header)
+    lines = islice(io.StringIO(text), skipped, None)
+    rows = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=is_spaced)
+    advice = f"put its prompt in double quotes, and double any within it, {AS_LINES}"
+    try:
+        for row in rows:
+            is_cut = any(cell.startswith(" ") and cell.strip() for cell in row[column + 1 : column + 2])
+            if is_cut or any(row[len(header) :]):
+                raise ValueError(f"line {skipped + rows.line_num} has more cells than it should; {advice}")
+            yield from row[column : column + 1]
+    except csv.Error as error:
+        raise ValueError(f"line {skipped + rows.line_num} has a quote out of place ({error}); {advice}") from None

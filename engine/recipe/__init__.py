@@ -8,6 +8,7 @@ from engine.recipe.files import (
     missing_files,
     recipe_text,
     save_recipe,
+    with_own_files,
 )
 from engine.recipe.settings import EMOJI, POCKET, PipelineSettings, Recipe, SlurmSettings, TrainSettings, as_recipe
 from engine.recipe.sharing import shared
@@ -28,4 +29,5 @@ __all__ = [
     "recipe_text",
     "save_recipe",
     "shared",
+    "with_own_files",
 ]

@@ -1,7 +1,7 @@
 """A recipe as a TOML file, or inside the LoRA that it made."""
 
 import os
-from collections.abc import MutableMapping
+from collections.abc import Iterable, MutableMapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,12 @@ from engine.files import real_path, user_path, write_file
 from engine.recipe.faults import SettingError
 from engine.recipe.settings import Recipe
 from engine.recipe.sharing import shared
-from engine.runs.folder import RECIPE
+from engine.runs.folder import POOL, RECIPE, START
 
 FORMAT = 1
 LORA_SUFFIX = ".safetensors"
 RECIPE_KEY = "phrasebench.recipe"  # in a LoRA's metadata
+OWN_FILES = {"prompts": POOL, "start": START}
 
 
 class NoRecipeError(InputError):
@@ -27,33 +28,44 @@ class NoRecipeError(InputError):
 
 def load_recipe(path: str | Path) -> Recipe:
     """A LoRA that lies in its run's folder gives that run's whole recipe. A lone one does without `missing_files`."""
-    path = user_path(path)
-    recipe = _read(path)
-    if path.suffix == LORA_SUFFIX:
-        with suppress(InputError):
-            whole = load_recipe(path.with_name(RECIPE)).changed(found=recipe.found)
-            if recipe.found and shared(whole) == recipe:
-                return whole
-        recipe = recipe.changed(**dict.fromkeys(_missing(recipe, path)))
-    try:
-        return recipe.anchored(path.parent)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    return _load(user_path(path))[0]
 
 
 def missing_files(path: str | Path) -> list[str]:
     """A warning for each file that went into a LoRA, and did not come with it."""
-    path = user_path(path)
     warnings = {
         "prompts": "was trained on a prompt pool that is not here, so the built-in one takes its place",
         "start": "was built on an earlier LoRA that is not here, so a new run starts from the plain model",
     }
-    return [f"{path.name} {warnings[key]}" for key in _missing(_read(path), path)] if path.suffix == LORA_SUFFIX else []
+    return [f"{Path(path).name} {warnings[key]}" for key in _load(user_path(path))[1]]
 
 
-def _missing(recipe: Recipe, lora: Path) -> list[str]:
-    files = recipe.train.model_dump(include={"prompts", "start"}, exclude_none=True)
-    return [key for key, file in files.items() if not os.path.lexists(lora.parent / file)]
+def with_own_files(recipe: Recipe, folder: Path, keys: Iterable[str] = OWN_FILES) -> Recipe:
+    """With the copies that the run in `folder` has of the files that it was given."""
+    copies = {key: real_path(folder / OWN_FILES[key]) for key in keys if getattr(recipe.train, key)}
+    return recipe.changed(**{key: str(copy) for key, copy in copies.items() if copy.exists()})
+
+
+def _load(path: Path) -> tuple[Recipe, list[str]]:
+    """And the keys of the files that a LoRA does without."""
+    written = _read(path)
+    try:
+        recipe = written.anchored(path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if path.suffix != LORA_SUFFIX:
+        return with_own_files(recipe, path.parent, _missing(recipe)) if path.name == RECIPE else recipe, []
+    # Since LoRAs have had `found`, they name no file of their own.
+    missing = [key for key in OWN_FILES if getattr(recipe.train, key)] if written.found else _missing(recipe)
+    with suppress(InputError):
+        whole = load_recipe(path.with_name(RECIPE)).changed(found=written.found)
+        if written.found and shared(whole) == written:
+            missing = _missing(recipe := with_own_files(whole, path.parent))
+    return recipe.changed(**dict.fromkeys(missing)), missing
+
+
+def _missing(recipe: Recipe) -> list[str]:
+    return [key for key in OWN_FILES if (file := getattr(recipe.train, key)) and not os.path.lexists(file)]
 
 
 def _read(path: Path) -> Recipe:

@@ -12,7 +12,7 @@ from engine.errors import InputError, RunError
 from engine.language import Rule
 from engine.lora.files import write_lora
 from engine.models.base import Model
-from engine.recipe import Recipe, recipe_text, save_recipe, shared
+from engine.recipe import Recipe, recipe_text, save_recipe, shared, with_own_files
 from engine.runs.folder import CHECKPOINT, LORA, RECIPE, Event
 from engine.scorers.catalog import scorer_id
 from engine.training import checkpoint, showing
@@ -35,10 +35,12 @@ def run(model: Model, recipe: Recipe, folder: Path, emit: Callable[[Event], None
     """
     started = time.perf_counter()
     emit({"event": "phase", "phase": "encoding"})
-    digests = input_digests(recipe, model)
+    digests = input_digests(with_own_files(recipe, folder), model)
     recipe = with_found(recipe, model, digests)
     earlier = load_checkpoint(folder / CHECKPOINT, model.device) if (folder / CHECKPOINT).exists() else None
-    settings = _same_settings(recipe, digests, earlier, folder) if earlier else recipe.as_run()
+    settings = with_own_files(recipe.as_run(), folder)
+    if earlier:
+        settings = _same_settings(settings, digests, earlier, folder)
     if settings.pipeline.model_dump(exclude_none=True) != model.call:  # the defaults were others when it first ran
         model = model.configured(settings.pipeline)
     save_recipe(recipe, folder / RECIPE)
@@ -140,9 +142,9 @@ def _is_tiny(model: Model) -> bool:
     return model.tokens * model.width < TINY and sum(map(torch.numel, model.text_weights())) < TINY_ENCODER
 
 
-def _same_settings(recipe: Recipe, digests: dict[str, str], earlier: State, folder: Path) -> Recipe:
-    """The checkpoint's, once it is known that `recipe` would train no differently. Its files may have moved."""
-    now, before, known = recipe.as_run(), Recipe.from_tables(earlier["recipe"]), earlier["digests"]
+def _same_settings(now: Recipe, digests: dict[str, str], earlier: State, folder: Path) -> Recipe:
+    """The checkpoint's, once it is known that those of `now` would train no differently. Its files may have moved."""
+    before, known = Recipe.from_tables(earlier["recipe"]), earlier["digests"]
     for key, path in {"model": now.model.id, "start": now.train.start, "prompts": now.train.prompts}.items():
         # Format 1 filed a digest under the file's path, and had none of the model.
         was = known.get(key) or known.get(getattr(before.train, key, None))

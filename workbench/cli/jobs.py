@@ -63,15 +63,17 @@ def stop(job_ids: JobIds) -> None:
 
 @jobs.command()
 def resume(
-    job_ids: JobIds,
+    runs: Annotated[list[str], typer.Argument(metavar="ID|DIR...", help="Jobs, or the folders of runs that moved.")],
     device: Device = None,
     wait: Annotated[bool, typer.Option("--wait", help="Show progress until they end.")] = False,
 ) -> None:
     """Queue stopped, failed or lost jobs, to go on from their checkpoints."""
     from engine.jobs import runner
+    from engine.jobs.store import find_job, job_of
     from workbench.cli.progress import print_ending, wait_for
 
-    chosen = sorted(_find(job_ids), key=lambda job: job.state().can_resume)  # a refusal comes before any change
+    found = dict.fromkeys(find_job(int(run)) if run.isdecimal() else job_of(run) for run in runs)
+    chosen = sorted(found, key=lambda job: job.state().can_resume)  # a refusal comes before any change
     for job in chosen:
         step = runner.resume(job, device)
         stdout.print(

@@ -53,7 +53,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Train a stand-in field on each phrase or recipe, and print the verdict and the plot."""
-    from engine.recipe import as_recipe, load_recipe
+    from engine.recipe import as_recipe, load_recipe, missing_files
 
     failing, status = _verdicts_from(fail_on), 0
     files = [*(recipe or []), *filter(names_a_recipe, arguments or [])]
@@ -67,6 +67,8 @@ def check(
             stdout.print(Text(plain(": ".join(filter(None, [file, phrase]))), "bold"))
         try:
             base = load_recipe(file) if file else ""
+            for warning in missing_files(file) if file else ():
+                complain("warning", warning)
             settings = as_recipe(base, phrase=phrase, watch=watch, follow=follow, model=model)
             reading = read_phrase(settings.phrase)
             report = engine.check(settings, field=field) if reading.ok else None

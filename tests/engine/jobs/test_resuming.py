@@ -161,6 +161,8 @@ def test_a_disk_that_fills_after_training_deletes_nothing(small_disk, warm, unbr
 
 def test_a_stopped_job_goes_on_after_the_one_that_it_starts_from_is_removed(warm):
     start = f"{train('dot=stripe')['folder']}/lora.safetensors"
-    train(RECIPE.changed(start=start, steps=4), on_event=lambda event: event.get("step") == 2 and find_job(2).stop())
+    recipe = RECIPE.changed(start=start, steps=4)
+    with pytest.raises(KeyboardInterrupt):
+        train(recipe, on_event=lambda event: event.get("step") == 2 and signal.raise_signal(signal.SIGTERM))
     find_job(1).remove()
     assert go_on(find_job(2), warm)["state"] == "done"

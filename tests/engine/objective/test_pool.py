@@ -34,6 +34,8 @@ def read(tmp_path_factory):
         ("pool.csv", 'prompt\n"a café, at dusk"\na "red" barn'),
         ("pool.txt", 'id,prompt\n1,"a café, at dusk"\n2,a "red" barn'),
         ("pool.CSV", 'My prompts;\n;\nNo.;Prompt\n1;a café, at dusk\n;\n2;"a ""red""\nbarn"'),
+        ("pool.csv", 'prompt|note\na café, at dusk|text, x\na "red" barn|'),
+        ("pool.csv", 'id, prompt\n1, "a café, at dusk"\n2, a "red" barn'),
         ("pool.tsv", 'caption\tseed\na café, at dusk\t1\na "red" barn\t2'),
     ],
 )
@@ -41,7 +43,9 @@ def test_a_pool_is_read_as_people_save_it(read, name, content):
     assert read(name, content) == PROMPTS
 
 
-@pytest.mark.parametrize("first", ["[cat] on a mat", "{red|blue} car", "text, watermark", "text", '"hello" sign'])
+@pytest.mark.parametrize(
+    "first", ["[cat] on a mat", "{red|blue} car", "text, watermark", "text,blurry", '"hello" sign']
+)
 def test_lines_that_only_look_like_a_format_are_prompts(read, first):
     assert read("pool.txt", f"{first}\na|b = {{}}") == [first, "a|b = {}"]
 
@@ -60,8 +64,16 @@ def test_any_prompts_come_back_from_a_table_and_from_json(read, prompts, delimit
         *(("pool.txt", "a cat".encode(code), "save it as UTF-8") for code in ("utf-16-le", "utf-16-be")),
         ("pool.json", '["a cat",\n]', "line 2"),
         ("pool.json", '[{"name": "a cat"}]', "list of strings"),
-        ("pool.csv", "1,a cat\n2,a dog", "none is headed"),
+        ("pool.csv", "1,a cat\n2,a dog", "none of its columns"),
         ("pool.csv", "id,prompt\n1,a cat, asleep", "line 2 has more cells"),
+        ("pool.csv", "prompt,seed\na cat, asleep", "line 2 has more cells"),
+        ("pool.csv", "prompt\na cat, asleep", "line 2 has more cells"),
+        ("pool.csv", 'id,prompt\n1,"a cat\n2,a dog', "quote out of place"),
+        ("pool.tsv", 'id\tprompt\n1\t"STOP" sign', "line 2 has a quote"),
+        ("pool.csv", "id\n1\n2", "none of its columns"),
+        ("pool.txt", '["a cat",]', "line 1"),
+        ("pool.jsonl", '"a"\n"b"\nc', "line 3"),
+        ("pool.json", '["half \\ud83d"]', "UTF-8"),
         ("pool.yaml", "- a cat", "only lines, CSV and JSON"),
     ],
 )

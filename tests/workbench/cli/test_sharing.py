@@ -5,13 +5,16 @@ import re
 import shutil
 import tomllib
 from pathlib import Path
+from signal import SIGTERM, raise_signal
 
 import pytest
 from PIL import Image
 from safetensors import safe_open
 
+from engine import train
+from engine.jobs.store import list_jobs
 from engine.models.catalog import POCKET_FOLDER
-from engine.recipe import load_recipe
+from engine.recipe import load_recipe, missing_files
 
 RECIPE = """
 phrase = "red=blue | //secret-- | #"
@@ -48,6 +51,26 @@ def test_a_moved_project_works_even_without_the_files_that_its_run_was_given(pro
         assert phrasebench("train", "--recipe", file, "--out", f"again{number}").status == 0
         assert Path(f"again{number}/lora.safetensors").read_bytes() == Path("runs/blue/lora.safetensors").read_bytes()
         assert load_recipe(file).notes == "for a secret client"
+
+
+def test_a_runs_recipe_names_the_users_own_files_and_another_lora_in_its_folder_takes_nothing_of_it(project):
+    assert load_recipe("runs/blue/recipe.toml").train.prompts == str(project / "secret.csv")
+    assert missing_files("runs/blue/lora.safetensors") == []
+    Path("runs/blue/recipe.toml").write_text('phrase = "dot--"')
+    recipe = load_recipe("runs/blue/lora.safetensors")
+    assert (recipe.phrase, recipe.train.prompts, recipe.train.start) == ("red=blue | #", None, None)
+
+
+def test_a_stopped_run_goes_on_where_it_was_moved_to(phrasebench, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        train(
+            "red=blue", steps=4, out="before", on_event=lambda event: event.get("step") == 2 and raise_signal(SIGTERM)
+        )
+    shutil.copytree(Path("before").rename("after"), "copy")
+    assert "jobs resume DIR" in phrasebench("jobs", "resume", 1).err
+    status, out, _ = phrasebench("jobs", "resume", "after", "copy", "--wait")
+    assert (status, out.splitlines()[:2]) == (0, ["job 1 goes on from step 2", "job 2 goes on from step 2"])
+    assert [(job.folder.name, job.state()) for job in list_jobs()] == [("after", "done"), ("copy", "done")]
 
 
 def test_a_lone_lora_holds_nothing_private_and_every_command_takes_it(project, phrasebench, tmp_path, monkeypatch):
