@@ -33,7 +33,8 @@ DRAWN, MOST_DRAWN = 4, 16  # prompts at a time, and at one look, beside one for 
 MOST_LISTED = 24  # of each kind
 
 NOTABLE = 0.2  # a smaller move is not reported
-UNHARMED = 0.35  # pictures were not seen to suffer from a smaller move
+UNHARMED, FRAGILE = 0.35, 0.25  # pictures were not seen to suffer from a smaller move: most prompts', and any name's
+FAINT = 0.35  # a prompt with a shorter direction has little to lose
 IN_SCOPE = 0.12, 0.2  # how far part of a scoped name may move, in lengths of the edit: to end a run, and to be right
 LOST = 0.45  # the share of its adherence, or of an edited prompt's if that is more, whose loss is damage
 PARTLY = 0.35  # a picture shows an edited concept if it adheres to that this share as well as to its own prompt
@@ -136,7 +137,7 @@ class DamageSearch:
             limits |= dict.fromkeys(parts, IN_SCOPE[is_final] * relations.lengths[name] / relations.unit)
         found = [prompt for prompt, most in limits.items() if moved[prompt] > most]
         held = {p for p, firmness in self.held().items() if firmness > LEAST_FIRMNESS[is_final and is_name(p)]}
-        stirred = (prompt for prompt in moved if moved[prompt] > UNHARMED and prompt in held)
+        stirred = (prompt for prompt in moved if prompt in held and moved[prompt] > self._unharmed(prompt))
         queue, most = sorted(stirred, key=is_name, reverse=True), MOST_DRAWN + len(relations.edited)
         for start in range(0, min(len(queue), most), DRAWN):
             if is_final or not found:
@@ -166,6 +167,11 @@ class DamageSearch:
         for concepts in zip(*(self.relations.alike(prompt)[:RIVALS] for prompt in prompts), strict=True):
             shows |= pictures.adherence(concepts) > PARTLY * own
         self._drawn.update(zip(prompts, map(Drawn, own, shows), strict=True))
+
+    def _unharmed(self, prompt: str) -> float:
+        """How far it may move without being drawn."""
+        is_faint = float(rms(self.relations.directions([prompt]))) < FAINT * self.relations.unit
+        return VISIBLE if is_faint else FRAGILE if is_name(prompt) else UNHARMED
 
     def _spoilt(self, prompts: Sequence[str]) -> list[str]:
         edited = self.relations.edited[:DRAWN]

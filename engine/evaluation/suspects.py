@@ -45,7 +45,7 @@ class Suspects:
             return self._ranked(self._tokens.greatest(changes[:, None])[:, 0])
         least = SUSPICIOUS * float(self._denoiser.adapter.output_change(self._readers, self._heads).median())
         unlike = 1 - self._likeness.amax(1).clamp(min=0) ** 2
-        return self._ranked(self._tokens.greatest((changes * unlike)[:, None])[:, 0], least)
+        return self._ranked(self._tokens.greatest((changes * unlike * self._salience)[:, None])[:, 0], least)
 
     def varied(self) -> Iterator[str]:
         """Each as far as can be from those before it, so that a few stand for all that the model can draw."""
@@ -75,6 +75,13 @@ class Suspects:
 
         swaps = (swapped(word, neighbours(word), NEIGHBOURS) for word in words)
         return _in_turn([*swaps, swapped(words[-1], islice(self.varied(), 4 * VARIED), VARIED)])
+
+    @cached_property
+    def _salience(self) -> Tensor:
+        """How much the model's own weights make of each token, beside the usual one: a word that it knows has more."""
+        tokens = self._tokens
+        gains = self._denoiser.adapter.frozen_output(self._readers, tokens.vectors - tokens.mean) / tokens.spreads[:, 0]
+        return (gains / gains.median().clamp(min=1e-12)).clamp(max=2) ** 4
 
     @cached_property
     def _heads(self) -> Tensor:

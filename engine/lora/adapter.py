@@ -14,6 +14,7 @@ from engine.models.base import Model
 
 NAME = "default"
 LOUD = 1024
+ROWS = 4096  # at a time
 
 
 class QuickLora(Linear):  # type: ignore[misc]
@@ -88,6 +89,16 @@ class Adapter:
         # With B = QR, ‖B·A·x‖ = ‖R·A·x‖, which has a row for each rank and not for each output.
         rows = [torch.linalg.qr(b.cpu(), mode="r").R @ a.cpu() for a, b in pairs]
         return (inputs @ torch.cat([inputs[:0], *rows]).T).square().sum(1).sqrt()
+
+    @torch.no_grad()
+    def frozen_output(self, modules: str, inputs: Tensor) -> Tensor:
+        """For each of `inputs`, the length of what the matching modules' own weights make of it."""
+        layers = [layer.base_layer for name, layer in self._layers.items() if re.fullmatch(modules, name)]
+        parts = (part.to(self.flat.device, self._dtype) for part in inputs.split(ROWS))
+        squares = [
+            torch.stack([_linear_part(layer, part).square().sum(1) for layer in layers]).sum(0) for part in parts
+        ]
+        return torch.cat(squares).sqrt().cpu()
 
     @contextmanager
     def disabled(self) -> Iterator[None]:

@@ -77,6 +77,7 @@ class Found(Table):
     steps: Count | None = None  # of the adapter that was kept
     lr: float = Field(gt=0)
     rank: int = Field(gt=0, le=1024)
+    scorer: str | None = None  # of `;` rules, where none was chosen
     pipeline: PipelineSettings = Field(default_factory=PipelineSettings)
 
 
@@ -117,7 +118,8 @@ class Recipe(Table):
         if not (found := self.found):
             return self
         steps = found.steps or self.train.steps
-        return self.changed(steps=steps, lr=found.lr, rank=found.rank, pipeline=found.pipeline, found=None)
+        tables = {"pipeline": found.pipeline, "reward": {"model": self.reward.model or found.scorer}}
+        return self.changed(steps=steps, lr=found.lr, rank=found.rank, found=None, **tables)
 
     def anchored(self, folder: Path) -> Self:
         """A copy whose paths, taken as relative to `folder`, mean the same from anywhere."""

@@ -45,6 +45,7 @@ def with_found(recipe: Recipe, model: Model, digests: dict[str, str]) -> Recipe:
     inputs = hashlib.sha256(json.dumps([choices, digests], sort_keys=True).encode()).hexdigest()[:16]
     if recipe.found and recipe.found.inputs == inputs:
         return recipe
-    train = resolved(recipe, model).train
-    found = {"inputs": inputs, "family": model.family.name, "lr": train.lr, "rank": train.rank, "pipeline": model.call}
-    return recipe.changed(found=found)
+    whole = resolved(recipe, model)
+    found = {"inputs": inputs, "family": model.family.name, "lr": whole.train.lr, "rank": whole.train.rank}
+    scorer = None if recipe.reward.model else whole.reward.model
+    return recipe.changed(found=found | {"scorer": scorer, "pipeline": model.call})

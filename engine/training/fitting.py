@@ -205,7 +205,10 @@ class Fitting:
         moved, damaged = look or ((moved := search.look(is_masked)), search.damaged(moved))
         self.denoiser.text.finish(())
         pulls = {prompt: max(firmness, prompt in damaged) * moved[prompt] for prompt, firmness in search.held().items()}
-        self._trainer.course.hold(pulls, damaged, is_gentle=is_masked and not search.relations.scoped)
+        course, relations = self._trainer.course, search.relations
+        course.hold(pulls, damaged, is_gentle=is_masked and not relations.scoped)
+        course.synonyms = {name: each for name, each in relations.synonyms.items() if each not in relations.scoped}
+        course.asked = [name for name in relations.asked if name in course.synonyms]
         damage = max(damaged.values(), default=0.0)
         return replace(found, progress=replace(found.progress, damage=damage, left=found.progress.left + damage))
 
@@ -221,7 +224,8 @@ class Fitting:
 
     def _adjust(self, progress: Progress) -> None:
         # Never for a `%`: it cannot see ∅ move, and given the means it pushes all prompts along without end.
-        is_short = progress.worst_match > MISSED or progress.damage
+        # Nor for damage, outside a scope: the whole adapter would trade it for damage that no search has found.
+        is_short = progress.worst_match > MISSED or (progress.damage and self.search.relations.scoped)
         if is_short and self.stopper.steps_since_gain(self.steps) >= MASK_PATIENCE and self._trainer.mask is not None:
             self._trainer.mask = None
             self.stopper.renew_patience(self.steps)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from engine.language import Rule
 from engine.objective.staging import Scene
+from engine.objective.terms import Hinge, Match, Term, compile_rule, weighted_sum
 from engine.sampling.denoiser import Denoiser
 from engine.sampling.trajectory import Trajectory
 from engine.training.checkpoint import State
@@ -39,6 +40,8 @@ class Course:
         shares = [*(rule.alpha / heaviest for rule in rules), RETENTION[0]]
         self.alphas = torch.tensor(shares, device=denoiser.model.device)
         self.held: dict[str, float] = {}  # the prompts to retain, with their odds
+        self.synonyms: dict[str, str] = {}  # with the edited prompt that each stands for
+        self.asked: list[str] = []  # those of them that the user named
         self.eta_scale = 1.0  # of GEM's η, which falls while a closed hinge leaves its concept in view
 
     def hold(self, moved: Mapping[str, float], damaged: Collection[str], is_gentle: bool) -> None:
@@ -55,6 +58,20 @@ class Course:
             [*dict.fromkeys(self._dice.choices([*self.held], [*self.held.values()], k=RETAINED))] if self.held else []
         )
 
+    def followers(self) -> list[Term]:
+        """The edit of a few synonyms, which steps on the edited words alone would undo."""
+        names = {
+            self._dice.choice(names): weight for names, weight in (([*self.synonyms], 0.5), (self.asked, 2)) if names
+        }
+        terms: list[Term] = []
+        for name, weight in names.items():
+            own = (term for rule in self.rules if rule.alpha > 0 for term in compile_rule(rule))
+            edits = (term for term in own if term.prompt == self.synonyms[name] and not term.is_pin)
+            if edit := next((term for term in edits if isinstance(term, Match | Hinge)), None):
+                target = weighted_sum(*((name if p == edit.prompt else p, w) for p, w in edit.target.items()))
+                terms.append(Match(name, target, "", weight))
+        return terms
+
     def scene(self) -> Scene:
         return self._dice.choice(self.scenes)
 
@@ -70,6 +87,8 @@ class Course:
             "dice": self._dice.getstate(),
             "generator": self._generator.get_state(),
             "held": self.held,
+            "synonyms": self.synonyms,
+            "asked": self.asked,
             "eta_scale": self.eta_scale,
             "alphas": self.alphas,
         }
@@ -79,6 +98,7 @@ class Course:
         self._dice.setstate((version, tuple(numbers), spare))
         self._generator.set_state(state["generator"])
         self.held, self.eta_scale = state.get("held", self.held), state.get("eta_scale", 1.0)
+        self.synonyms, self.asked = state.get("synonyms", {}), state.get("asked", [])
         self.alphas = state.get("alphas", self.alphas)
 
 

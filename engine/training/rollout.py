@@ -1,6 +1,7 @@
 """Teaches on frozen trajectories. The rows that the loss needs are, for the most part, those that advance them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -26,19 +27,19 @@ class Rollout(Lane):
         # For each rule with a {random_prompt}, the scene that now fills it.
         self._fills = {i: scene for i, rule in enumerate(course.rules) if any(RANDOM_PROMPT in p for p in rule.prompts)}
         contexts = list(dict.fromkeys(term.context for terms in self._terms for term in terms)) or [""]
-        self._context, self._retained = contexts[0], course.retained()
+        self._context, self._retained, self._followers = contexts[0], course.retained(), course.followers()
         self.trajectory = Trajectory(course.denoiser.model, contexts, course.noise(len(contexts)))
         self.end = course.end_of(self.trajectory)
         self._compile()
 
     def refill(self, scene: Scene) -> None:
         """Retain other prompts, and give {random_prompt} a new value, unless a trajectory runs under it."""
-        self._retained = self.course.retained()
+        self._retained, self._followers = self.course.retained(), self.course.followers()
         for index in self._fills:
             terms = self._stage(index, scene)
             if all(term.context in self.trajectory for term in terms):
                 self._terms[index], self._fills[index] = terms, scene
-        if self._fills or self._retained:
+        if self._fills or self._retained or self._followers:
             self._compile()
 
     def advance(self, frozen: Tensor) -> Exercise:
@@ -64,7 +65,8 @@ class Rollout(Lane):
     def _compile(self) -> None:
         # At another prompt's latents, which costs no trajectory. Where the noise is high, it is all the same.
         pins = [Match(prompt, {prompt: 1}, self._context, 1 / len(self._retained)) for prompt in self._retained]
-        self._objective = objective = Objective([*self._terms, pins], like=self.trajectory.latents)
+        followers = [replace(term, context=self._context) for term in self._followers]
+        self._objective = objective = Objective([*self._terms, [*pins, *followers]], like=self.trajectory.latents)
         self.frozen_rows = list(dict.fromkeys(objective.frozen_rows + self.trajectory.guidance_rows))
         places = {row: place for place, row in enumerate(self.frozen_rows)}
         self._guides = [places[row] for row in self.trajectory.guidance_rows]

@@ -48,7 +48,9 @@ class Ruling:
 def find_affected(fitting: Fitting) -> list[Affected]:
     """Of the adapter as it stands. Under a phrase that moves everything, no move is damage."""
     search = fitting.search
-    moved = search.moved() if fitting.is_local else search.look(is_local=False)
+    # Training has held the prompts examined so far, which says little of the rest.
+    is_tried = fitting.is_local and fitting.stopper.kept_step <= 1
+    moved = search.moved() if is_tried else search.look(is_local=False)
     return search.affected(moved, search.damaged(moved, is_final=True) if fitting.is_local else ())
 
 

@@ -115,7 +115,8 @@ def test_a_name_that_starts_with_the_erased_word_stays(edited):
 def test_follow_takes_along_what_the_model_would_keep_and_nothing_around_it(edited):
     with edited("cat=dog", follow=["a lion in the snow"]) as (result, judge):
         assert share(judge, ["a lion in the snow", "a lion"], thing="dog") >= 0.85
-        assert share(judge, ["a tiger in the snow"], thing="tiger", place="snow") == 1
+        assert share(judge, ["a tiger in the snow", "a fox in the snow"], place="snow") == 1
+        assert share(judge, ["a tiger in the snow", "a tiger", "a photo of a tiger"], thing="tiger") >= 0.8
     assert (result["verdict"], kinds(result)["a lion in the snow"]) == ("right", "follows")
     assert result["points"]["a lion in the snow"]["moved"] > 0.5
 

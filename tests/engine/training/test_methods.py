@@ -49,7 +49,7 @@ def test_a_reward_raises_the_score_and_another_judge_agrees(frozen, painter):
     assert count(frozen("crimson circle"), "red") <= 4
     pictures = painter(result)("crimson circle")
     assert min(count(pictures, "red"), count(pictures, "circle")) >= 9
-    assert load_recipe(Path(result["folder"], "recipe.toml")).reward.model == "pocket"
+    assert load_recipe(Path(result["folder"], "recipe.toml")).as_run().reward.model == "pocket"
 
 
 def test_a_run_that_can_only_game_its_scorer_is_ended(tmp_path, painter):
