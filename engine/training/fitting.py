@@ -33,6 +33,7 @@ from engine.training.trainer import Trainer
 from engine.verdict.gauge import MISSED, REACHED, Progress
 
 MASK_PATIENCE = 20  # steps without a gain on the edited tokens alone, before the whole adapter trains
+FEW_EDITS = 4  # with more, steps that mend one bystander were seen to spoil the edits, and other bystanders
 SETBACK = 1.5  # a closed-form edit that leaves a rule this many times its whole way from its target is undone
 ETA_DECAY = 0.25  # GEM's hinge closes halfway, so η falls at each probe that finds its concept still there
 
@@ -186,7 +187,10 @@ class Fitting:
         return Trainer(self.denoiser, rules, self._pool, self.lr, self.recipe.train.seed, self._scorer, held)
 
     def _initialise(self) -> Inspection:
-        mask, look = initialise(self._edit, self.search, self.is_local)
+        def shortfall() -> float:
+            return max(self.probe.gauge.read(self.inspector.trained).wanted, default=0.0)
+
+        mask, look = initialise(self._edit, self.search, self.is_local, self.denoiser.adapter.flat, shortfall)
         self._trainer.mask = mask if self.is_local and mask.any() else None
         found = self._inspect(look)
         if not found.is_sound or max(found.progress.wanted, default=0) > SETBACK:
@@ -203,6 +207,8 @@ class Fitting:
         if not self.is_local:
             return found
         moved, damaged = look or ((moved := search.look(is_masked)), search.damaged(moved))
+        if len(search.relations.edited) > FEW_EDITS:  # the verdict still names the others
+            damaged = {prompt: each for prompt, each in damaged.items() if prompt in search.relations.kept}
         self.denoiser.text.finish(())
         pulls = {prompt: max(firmness, prompt in damaged) * moved[prompt] for prompt, firmness in search.held().items()}
         course, relations = self._trainer.course, search.relations

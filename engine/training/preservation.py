@@ -1,5 +1,6 @@
 """Keeps what a phrase does not name: the search finds the prompts that moved, and training then holds them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from torch import Tensor
@@ -7,12 +8,14 @@ from torch import Tensor
 from engine.evaluation.search import UNHARMED, DamageSearch
 from engine.objective.prompts import is_name, with_article, words_in
 from engine.training.closed_form import ClosedFormEdit, Findings
+from engine.verdict.gauge import REACHED
 from engine.verdict.judge import VISIBLE
 
 LOOKS = 3  # for new suspects, at most
 STIRRED = 0.15  # a bystander that moves further is held harder in the next solve
 LEAST_WEIGHT, HARDER = 0.03, 5  # beside 1 for an edited name
 MOST_MARKED = 4
+COST = 0.1  # the share of its way that a rule may lose to holding damaged prompts
 
 
 class Look(NamedTuple):
@@ -22,8 +25,13 @@ class Look(NamedTuple):
     damaged: dict[str, float]
 
 
-def initialise(edit: ClosedFormEdit, search: DamageSearch, is_local: bool) -> tuple[Tensor, Look]:
-    """Solve, look for damage, hold what moved, and solve again. Gives the edit's gradient mask, and the last look."""
+def initialise(
+    edit: ClosedFormEdit, search: DamageSearch, is_local: bool, flat: Tensor, shortfall: Callable[[], float]
+) -> tuple[Tensor, Look]:
+    """Solve, look for damage, hold what moved, and solve again. Gives the edit's gradient mask, and the last look.
+
+    `flat` has the adapter's weights, and `shortfall` tells the most that is left to a rule.
+    """
     relations, weights, harmed = search.relations, dict[str, float](), set[str]()
 
     def solve(*marked: str) -> Tensor:
@@ -55,5 +63,10 @@ def initialise(edit: ClosedFormEdit, search: DamageSearch, is_local: bool) -> tu
         pulls = hold_harder(look)
         stuck = [p for p in moved if p in weights and is_name(p) and pulls.get(p, 0) > VISIBLE] * (count > 1)
         search.examine([with_article(words_in(prompt)[-1]) for prompt in stuck[:MOST_MARKED]])  # which must stay too
+        before = (flat.clone(), mask, shortfall()) if look.damaged else None
         mask = solve(*stuck[:MOST_MARKED])
+        if before and shortfall() > max(before[2], 0.5 * REACHED) + COST:  # holding them has undone the edit
+            flat.copy_(before[0])
+            moved = search.moved()
+            return before[1], Look(moved, search.damaged(moved))
     return mask, look
