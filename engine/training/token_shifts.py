@@ -14,6 +14,7 @@ from engine.training.token_map import Shifts
 
 ADDED_SHARE = 0.5  # of the tokens that a target adds: the model has never seen two words whole in one token
 MOST_OVERSHOOT = 0.15  # of a whole token: the model has seen none much further out
+MOST_PAST_EMPTY = 0.5  # of its value alone; further out, pictures were seen to fall apart
 
 
 class Goal(NamedTuple):
@@ -79,7 +80,7 @@ def _pushed(way: Tensor, source: Stream, goal: Goal, empty: Tensor | None) -> li
     if empty is None:
         return [(1 + min(goal.overshoot, MOST_OVERSHOOT)) * way]
     is_own = torch.tensor([piece.word in words_in(goal.name) for piece in source.pieces])[:, None] & way.any(1, True)
-    return [0 * way, (1 + min(goal.overshoot, 1)) * torch.where(is_own, empty - source.vectors, way)]
+    return [0 * way, (1 + min(goal.overshoot, MOST_PAST_EMPTY)) * torch.where(is_own, empty - source.vectors, way)]
 
 
 def _shifts(source: Stream, target: Stream, name: str, alone: Set[str], nothing: Tensor) -> Tensor:
