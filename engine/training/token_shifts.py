@@ -14,7 +14,8 @@ from engine.training.token_map import Shifts
 
 ADDED_SHARE = 0.5  # of the tokens that a target adds: the model has never seen two words whole in one token
 MOST_OVERSHOOT = 0.15  # of a whole token: the model has seen none much further out
-MOST_PAST_EMPTY = 0.5  # of its value alone; further out, pictures were seen to fall apart
+STRONGEST = 0.5  # an erase with more guidance asks for an opposite, which steps must find
+MOST_PAST_EMPTY = 0.25  # of its value alone; further out, pictures were seen to fall apart
 
 
 class Goal(NamedTuple):
@@ -75,7 +76,7 @@ def _pushed(way: Tensor, source: Stream, goal: Goal, empty: Tensor | None) -> li
     A token whose key names nothing is ignored, and its concept still turns up by chance. One that keeps its key, and
     has a value a little beyond ∅'s, steers away from the concept.
     """
-    if goal.overshoot is None:
+    if goal.overshoot is None or (empty is not None and goal.overshoot > STRONGEST):
         return [way] if empty is None else [way, way]
     if empty is None:
         return [(1 + min(goal.overshoot, MOST_OVERSHOOT)) * way]
