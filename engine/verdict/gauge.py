@@ -50,7 +50,7 @@ class Progress:
 
 def above(distance: float, floor: float) -> float:
     """What is left of a distance without its rounding, which is independent of the rest."""
-    return math.sqrt(max(distance**2 - floor**2, 0)) if floor and distance < 1e150 else distance
+    return math.sqrt(max((distance - floor) * (distance + floor), 0)) if floor else distance
 
 
 def _is_hard_write(rule: Rule) -> bool:
@@ -78,7 +78,7 @@ class Gauge:
         self.objective = objective = Objective(terms, like=frozen([Row("", "")]))
         # A target that weighs its velocities heavily has their rounding many times over.
         self._floors = [
-            floor * ((1 + sum(w**2 for w in term.target.values())) / 2) ** 0.5 * isinstance(term, Match)
+            floor * math.hypot(1, *term.target.values()) / math.sqrt(2) * isinstance(term, Match)
             for term in objective.terms
         ]
         self._frozen = frozen(objective.frozen_rows)
