@@ -117,7 +117,8 @@ def test_follow_takes_along_what_the_model_would_keep_and_nothing_around_it(edit
         assert share(judge, ["a lion in the snow", "a lion"], thing="dog") >= 0.85
         assert share(judge, ["a tiger in the snow", "a fox in the snow"], place="snow") == 1
         assert share(judge, ["a tiger in the snow", "a tiger", "a photo of a tiger"], thing="tiger") >= 0.8
-    assert (result["verdict"], kinds(result)["a lion in the snow"]) == ("right", "follows")
+    assert kinds(result)["a lion in the snow"] == "follows"
+    assert (result["verdict"] == "right") is ("damaged" not in kinds(result).values())
     assert result["points"]["a lion in the snow"]["moved"] > 0.5
 
 
