@@ -35,11 +35,9 @@ class Relation(Enum):
 
 
 class Relations(dict[str, Relation]):
-    """By prompt. It starts with those of the recipe, where the user's word overrules the model's, and `suspects`."""
+    """By prompt. It starts with those of the recipe, where the user's word overrules the model's."""
 
-    def __init__(
-        self, denoiser: Denoiser, latents: FixedLatents, rules: Sequence[Rule], recipe: Recipe, suspects: Sequence[str]
-    ) -> None:
+    def __init__(self, denoiser: Denoiser, latents: FixedLatents, rules: Sequence[Rule], recipe: Recipe) -> None:
         self._denoiser, self._latents = denoiser, latents
         self.edited = edited = edited_prompts(rules)
         self.frozen: dict[str, Tensor] = {}
@@ -47,7 +45,7 @@ class Relations(dict[str, Relation]):
         terms = [term for rule in rules for term in compile_rule(rule)]
         parts = {name: parts_of(name) for name in edited}
         words = {prompt: [*map(with_article, words_in(prompt))] for prompt in recipe.follow if edited}
-        self._evaluate(["", *named, *recipe.watch, *recipe.follow, *chain(*parts.values(), *words.values()), *suspects])
+        self._evaluate(["", *named, *recipe.watch, *recipe.follow, *chain(*parts.values(), *words.values())])
         self.unit = float(rms(self.directions(named or [""])[None])) or 1.0
         # How far each edited prompt is from its target, or from ∅ if that is nearer.
         ends = {term.prompt: leading(term.target) for term in terms if term.prompt in edited}
@@ -59,6 +57,9 @@ class Relations(dict[str, Relation]):
         for prompt in (prompt for prompt in words if prompt not in edited):
             self._follow(prompt, words[prompt])
         self.asked = list(self.synonyms)  # those that `follow` made
+        self.concepts = [*edited, *self.asked]  # what the model draws as one of these goes along with it
+        for name in self.asked:
+            self.lengths[name] = min(self._distance(name, ""), self._distance(name, ends[self.synonyms[name]]))
         spoken_for = {*edited, *recipe.follow}
         # Names whose parts are much like the whole, and yet must stay: "huge dog", but not "hot dog" or "palm tree",
         # unless the target keeps one of its words.
@@ -74,7 +75,7 @@ class Relations(dict[str, Relation]):
         self.kept = [prompt for prompt in (*recipe.watch, *pinned) if prompt not in spoken_for]
         targets = [prompt for prompt in named if prompt not in spoken_for and not self.mentioned(prompt)]
         self.update(dict.fromkeys([*self.kept, *targets, *chain(*self.scoped.values())], Relation.BYSTANDER))
-        self.add([*chain(*parts.values()), *suspects])
+        self.add([*chain(*parts.values())])
 
     def add(self, prompts: Sequence[str]) -> None:
         self._evaluate(prompts)
@@ -88,7 +89,7 @@ class Relations(dict[str, Relation]):
             nearest, mentioned = self._nearest(prompt), self.mentioned(prompt)
             # "dog food" needs no edit of its own, which would fall on "food".
             if is_name(prompt) and not mentioned and self._is_same(prompt, nearest):
-                self[prompt], self.synonyms[prompt] = Relation.SYNONYM, nearest
+                self[prompt], self.synonyms[prompt] = Relation.SYNONYM, self.synonyms.get(nearest, nearest)
             elif self._is_same(prompt, nearest) or any(self.cosine(prompt, e) > ALIKE for e in self.alike(prompt)[:1]):
                 self[prompt] = Relation.SHOWS
             else:
@@ -102,11 +103,11 @@ class Relations(dict[str, Relation]):
         return list(dict.fromkeys(edited for name, edited in names.items() if content_words(name) <= words))
 
     def alike(self, prompt: str) -> list[str]:
-        """The edited prompts that are not scoped, the most like it first."""
+        """The `concepts` that are not scoped, the most like it first."""
         if not self.edited:
             return []
-        cosines = torch.cosine_similarity(self.directions(self.edited), self.directions([prompt]))
-        order = (self.edited[place] for place in cosines.argsort(descending=True, stable=True).tolist())
+        cosines = torch.cosine_similarity(self.directions(self.concepts), self.directions([prompt]))
+        order = (self.concepts[place] for place in cosines.argsort(descending=True, stable=True).tolist())
         return [edited for edited in order if edited not in self.scoped]
 
     def cosine(self, prompt: str, other: str) -> float:
@@ -144,7 +145,7 @@ class Relations(dict[str, Relation]):
             self.frozen.update(zip(new, self.at_noise(self._denoiser.frozen, new), strict=True))
 
     def _nearest(self, prompt: str) -> str:
-        return self.edited[int(rms(self.directions(self.edited) - self.directions([prompt])).argmin())]
+        return self.concepts[int(rms(self.directions(self.concepts) - self.directions([prompt])).argmin())]
 
     def _is_same(self, prompt: str, edited: str, within: float = SYNONYM) -> bool:
         return self._distance(prompt, edited) < within * self.lengths[edited]

@@ -17,7 +17,6 @@ from engine.evaluation.probes import FixedLatents
 from engine.evaluation.relations import Relation, Relations
 from engine.evaluation.suspects import Suspects
 from engine.language import Rule
-from engine.objective.locality import edited_prompts
 from engine.objective.prompts import content_words, is_name
 from engine.recipe import Recipe
 from engine.sampling.denoiser import Denoiser
@@ -66,16 +65,15 @@ class DamageSearch:
         floor: float = 0.0,
     ) -> None:
         self._denoiser, self._statistics, self._seed, self._floor = denoiser, statistics, recipe.train.seed, floor
-        edited = edited_prompts(rules)
-        self._suspects, self._count = (
-            Suspects(denoiser, statistics, edited),
-            min(SUSPECTS + 2 * len(edited), MOST_SUSPECTS),
-        )
+        self.relations = Relations(denoiser, latents, rules, recipe)
+        edited = self.relations.concepts
+        self._suspects = Suspects(denoiser, statistics, edited)
+        self._count = min(SUSPECTS + 2 * len(edited), MOST_SUSPECTS)
         alike = (p for p in self._suspects.alike() if not any(content_words(e) <= content_words(p) for e in edited))
         suspects = [*islice(self._suspects.spelt_alike(), MOST_SUSPECTS), *islice(alike, self._count)]
         # A small tokenizer reads many of them alike.
         distinct = {tuple(denoiser.model.spell(prompt)[0].ids): prompt for prompt in reversed(suspects)}
-        self.relations = Relations(denoiser, latents, rules, recipe, list(distinct.values())[::-1])
+        self.relations.add(list(distinct.values())[::-1])
         self.relations.add(list(islice(self._suspects.contrasts(self.relations.scoped), MOST_SUSPECTS)))
         self._drawn: dict[str, Drawn] = {}
         self._firmness: dict[str, float] = {}

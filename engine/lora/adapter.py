@@ -85,9 +85,8 @@ class Adapter:
     @torch.no_grad()
     def output_change(self, modules: str, inputs: Tensor) -> Tensor:
         """For each of `inputs`, the length of what the adapter adds to the outputs of all matching modules."""
-        pairs = [pair for name, pair in self.lora().items() if re.fullmatch(modules, name)]
         # With B = QR, ‖B·A·x‖ = ‖R·A·x‖, which has a row for each rank and not for each output.
-        rows = [torch.linalg.qr(b.cpu(), mode="r").R @ a.cpu() for a, b in pairs]
+        rows = [torch.linalg.qr(b.cpu(), mode="r").R @ a.cpu() for a, b in self.lora(modules).values()]
         return (inputs @ torch.cat([inputs[:0], *rows]).T).square().sum(1).sqrt()
 
     @torch.no_grad()
@@ -118,8 +117,9 @@ class Adapter:
         if self._transformer.is_gradient_checkpointing:
             self._transformer.disable_gradient_checkpointing()
 
-    def lora(self) -> Lora:
-        return {name: (layer.lora_A[NAME].weight, layer.lora_B[NAME].weight) for name, layer in self._layers.items()}
+    def lora(self, modules: str = ".*") -> Lora:
+        layers = {name: layer for name, layer in self._layers.items() if re.fullmatch(modules, name)}
+        return {name: (layer.lora_A[NAME].weight, layer.lora_B[NAME].weight) for name, layer in layers.items()}
 
 
 def _linear_part(layer: torch.nn.Module, inputs: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ def token_target(term: Term) -> dict[str, float]:
 
     Tokens are only blended, never pushed past one another: the model has seen no such token.
     """
-    parts = {prompt: weight for prompt, weight in term.target.items() if weight > 0 and isinstance(term, Match)}
+    parts = {prompt: weight for prompt, weight in term.target.items() if weight > 0 and isinstance(term, Match | Hinge)}
     return {prompt: weight / sum(parts.values()) for prompt, weight in parts.items()}
 
 

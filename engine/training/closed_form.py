@@ -6,7 +6,7 @@ their targets' and leaves other tokens alone, and least squares gives it.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -16,13 +16,14 @@ from engine.language import Op, Rule
 from engine.objective.locality import edited_prompts, overshot, token_target
 from engine.objective.prompts import PLAIN, TEMPLATES, worded, words_in
 from engine.objective.staging import Scene, stage_rule
-from engine.objective.terms import Match, compile_rule
+from engine.objective.terms import Hinge, Match, compile_rule
 from engine.sampling.denoiser import Denoiser
-from engine.sampling.text_statistics import TextStatistics
+from engine.sampling.text_statistics import TextStatistics, Tokens
 from engine.training.token_map import Shifts, TokenMap, fit_map
 from engine.training.token_shifts import Goal, gather
 
 SYNONYM_WEIGHT, SYNONYM_HEAD = 0.3, 0.1  # of a synonym's tokens and of its head, beside 1 for a name in the phrase
+EMPTY_WEIGHT = 30.0  # guidance carries a move of the empty prompt into every picture
 
 
 class Findings(NamedTuple):
@@ -33,6 +34,16 @@ class Findings(NamedTuple):
     held: Mapping[str, float] = {}  # with their weights, beside 1 for an edited name
     marked: Collection[str] = ()
     scoped: Collection[str] = ()  # edited names whose words must stay as they are anywhere else
+
+
+class Problem(NamedTuple):
+    """The least squares of one kind of text reader."""
+
+    modules: Sequence[str]  # patterns: the readers, or their keys and their values apart
+    parts: list[tuple[Shifts, Shifts]]  # tokens and heads, of the edits and then of the marks
+    held: list[Shifts]
+    vocabulary: Tokens
+    free: Tensor  # which of its tokens may change
 
 
 class ClosedFormEdit:
@@ -59,28 +70,40 @@ class ClosedFormEdit:
     @torch.no_grad()
     def solve(self, findings: Findings) -> dict[str, TokenMap]:
         """By the modules whose inputs they change."""
+        maps: dict[str, TokenMap] = {}
+        for problem in self._problems(findings):
+            fits, held, width = [], problem.held, len(problem.vocabulary.mean)
+            for tokens, heads in problem.parts:
+                read, write = fit_map(tokens, heads, held, problem.vocabulary, problem.free)
+                fits.append(TokenMap(read, write[:, : width * len(problem.modules)]))  # without the marks' columns
+                held = [*held, Shifts.still(heads.vectors, 1)]
+            if joined := self._joined(fits):
+                writes = zip(problem.modules, joined.write.split(width, dim=1), strict=True)
+                maps |= {modules: TokenMap(joined.read, write) for modules, write in writes}
+        return maps
+
+    def _problems(self, findings: Findings) -> Iterator[Problem]:
         goals = self._goals_with(findings)
         found = findings.synonyms.keys() - findings.asked
         names = {goal.name: SYNONYM_HEAD if goal.name in found else 1.0 for goal in goals if goal.name}
-        streams = self._denoiser.text.streams(["", *findings.held, *(p for goal in goals for p in goal.prompts)])
+        weights = {**findings.held, "": EMPTY_WEIGHT}
+        streams = self._denoiser.text.streams([*weights, *(p for goal in goals for p in goal.prompts)])
         mentions = set().union(*map(self._statistics.mentions, names))
         # Marks are fitted apart, or a marked token could take no share of an edit.
         kinds = [{goal: w for goal, w in goals.items() if bool(goal.blend) is moves} for moves in (True, False)]
         apart = self._denoiser.model.keys_and_values if any(goal.overshoot is not None for goal in goals) else ()
-        maps: dict[str, TokenMap] = {}
         for readers, vocabulary in self._statistics.tokens.items():
             ours = {prompt: [each for each in parts if each.readers == readers] for prompt, parts in streams.items()}
-            held = [Shifts.still(each.vectors, w) for prompt, w in findings.held.items() for each in ours[prompt]]
-            fits, empty, width = [], ours[""][0].vectors[0] if apart else None, len(vocabulary.mean)
-            for kind in (kind for kind in kinds if any(goal.name for goal in kind)):
-                tokens, heads = gather(kind, ours, names, vocabulary.mean, empty)
-                read, write = fit_map(tokens, heads, held, vocabulary, vocabulary.seen_by(mentions))
-                fits.append(TokenMap(read, write[:, : width * (len(apart) or 1)]))  # a mark's column has done its work
-                held.append(Shifts.still(heads.vectors, 1))
-            if joined := self._joined(fits):
-                writes = zip(apart or [readers], joined.write.split(width, dim=1), strict=True)
-                maps |= {modules: TokenMap(joined.read, write) for modules, write in writes}
-        return maps
+            empty = ours[""][0].vectors[0] if apart else None
+            yield Problem(
+                modules=apart or [readers],
+                parts=[
+                    gather(kind, ours, names, vocabulary.mean, empty) for kind in kinds if any(g.name for g in kind)
+                ],
+                held=[Shifts.still(each.vectors, w) for prompt, w in weights.items() for each in ours[prompt]],
+                vocabulary=vocabulary,
+                free=vocabulary.seen_by(mentions),
+            )
 
     def _joined(self, fits: Sequence[TokenMap]) -> TokenMap | None:
         """Within the adapter's rank. An edit's last directions are faint, and make way for the marks."""
@@ -109,11 +132,12 @@ class ClosedFormEdit:
         goals: dict[Goal, float] = defaultdict(float)
         heaviest, edited = max(abs(rule.alpha) for rule in self._rules), edited_prompts(rules)
         for rule in (rule for rule in rules if rule.alpha):
-            first, overshoot = compile_rule(rule)[0], overshot(rule).guidance if rule.op is Op.ERASE else None
+            first = compile_rule(rule)[0]
+            overshoot = overshot(rule).guidance if rule.op is Op.ERASE and not rule.anchor else None
             name = first.prompt if first.prompt in edited else ""
             for index, template in enumerate(templates):
-                # `%`, a reward and the hinge have no tokens to become.
-                if name and not rule.assists and not isinstance(first, Match):
+                # `%` and a reward have no tokens to become.
+                if name and not rule.assists and not isinstance(first, Match | Hinge):
                     goals[Goal(worded(template, name), name)] = 1 / len(templates)
                 for term in stage_rule(rule, Scene(template, self._pool[index % len(self._pool)])):
                     if rule.alpha > 0 and (blend := tuple(token_target(term).items())):

@@ -27,7 +27,7 @@ from engine.training.checkpoint import State
 from engine.training.closed_form import ClosedFormEdit, Findings
 from engine.training.defaults import default_rate, resolved
 from engine.training.inspector import Inspection, Inspector, probed_prompts
-from engine.training.preservation import Look, initialise
+from engine.training.preservation import Look, Preservation
 from engine.training.stopping import PROBE_EVERY, Ending, Stopper
 from engine.training.trainer import Trainer
 from engine.verdict.gauge import MISSED, REACHED, Progress
@@ -77,13 +77,14 @@ class Fitting:
             self.search = DamageSearch(
                 denoiser, self.inspector.latents, self._statistics, self.rules, recipe, self.probe.floor
             )
+            self._preservation = Preservation(self._edit, self.search)
             self._trainer = self._new_trainer(self.rules, self.search.held() if self.is_local else {})
             if self.probe.gauge.is_already_so:  # Adam would blow rounding errors up into full steps
                 self.lr = 0.0
                 self._trainer.set_rate(0.0)
             denoiser.text.finish(self._trainer.prompts())
 
-            self.steps = 0
+            self.steps = self.cleared_step = 0  # that adapter passed the final search
             self.ending: Ending | None = None
             self.stopper = Stopper(recipe.train.steps)
             self.is_sound = True  # whether unrelated prompts were, at the last probe
@@ -142,6 +143,7 @@ class Fitting:
             "steps": self.steps,
             "ending": self.ending,
             "is_sound": self.is_sound,
+            "cleared_step": self.cleared_step,
             "targets": self._targets,
             "is_widened": self.is_widened,
             "adapter": self.denoiser.adapter.flat,
@@ -175,6 +177,7 @@ class Fitting:
         for prompts in state.get("drawn", ()):
             self.search.draw_frozen(prompts)
         self.steps, self.is_sound, self._kept = state["steps"], state["is_sound"], state["kept"]
+        self.cleared_step = state.get("cleared_step", 0)
         self.ending = state["ending"] and Ending(state["ending"])
         self.denoiser.adapter.flat.copy_(state["adapter"])
         vars(self.stopper).update(state["stopper"])
@@ -190,7 +193,7 @@ class Fitting:
         def shortfall() -> float:
             return max(self.probe.gauge.read(self.inspector.trained).wanted, default=0.0)
 
-        mask, look = initialise(self._edit, self.search, self.is_local, self.denoiser.adapter.flat, shortfall)
+        mask, look = self._preservation.initialise(self.is_local, self.denoiser.adapter.flat, shortfall)
         self._trainer.mask = mask if self.is_local and mask.any() else None
         found = self._inspect(look)
         if not found.is_sound or max(found.progress.wanted, default=0) > SETBACK:
@@ -207,7 +210,12 @@ class Fitting:
         if not self.is_local:
             return found
         moved, damaged = look or ((moved := search.look(is_masked)), search.damaged(moved))
-        if len(search.relations.edited) > FEW_EDITS:  # the verdict still names the others
+        is_few = len(search.relations.edited) <= FEW_EDITS
+        if is_few and not look and found.progress.is_reached and not damaged:  # the verdict's own test
+            moved = search.look(is_local=False)
+            damaged = search.damaged(moved, is_final=True)
+            self.cleared_step = 0 if damaged else self.steps
+        if not is_few:  # the verdict still names the others
             damaged = {prompt: each for prompt, each in damaged.items() if prompt in search.relations.kept}
         self.denoiser.text.finish(())
         pulls = {prompt: max(firmness, prompt in damaged) * moved[prompt] for prompt, firmness in search.held().items()}

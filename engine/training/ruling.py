@@ -49,7 +49,7 @@ def find_affected(fitting: Fitting) -> list[Affected]:
     """Of the adapter as it stands. Under a phrase that moves everything, no move is damage."""
     search = fitting.search
     # Training has held the prompts examined so far, which says little of the rest.
-    is_tried = fitting.is_local and fitting.stopper.kept_step <= 1
+    is_tried = fitting.is_local and fitting.stopper.kept_step in (0, 1, fitting.cleared_step)
     moved = search.moved() if is_tried else search.look(is_local=False)
     return search.affected(moved, search.damaged(moved, is_final=True) if fitting.is_local else ())
 

@@ -10,7 +10,8 @@ PROBE_EVERY = 10  # steps, or a quarter of the run so far if that is more
 STEP_LIMIT = 1000
 PATIENCE = 60  # steps without a gain, or half the run so far if that is more
 GAIN = 0.05
-WRITTEN, WRITING_STEPS = 0.14, 30  # pictures of a write that adds words were seen to fail with more left
+# The most left to a write between names of unlike length: before so many steps, and after.
+WRITTEN, WRITING_STEPS = (0.14, 0.24), 30
 CLEARLY_WORSE = 0.25
 OPEN_THROTTLE = 0.3  # at the full rate, a reward can go from won to gamed between two probes
 
@@ -56,7 +57,8 @@ class Stopper:
         self._share_done = max(self._share_done, min(0.95, math.log(max(worst, REACHED)) / math.log(REACHED)))
 
         is_sound = strangeness <= SOUND
-        is_reached = is_sound and progress.is_reached and (progress.worst_write <= WRITTEN or step >= WRITING_STEPS)
+        is_written = progress.worst_write <= WRITTEN[step >= WRITING_STEPS]
+        is_reached = is_sound and progress.is_reached and is_written
         if is_sound:
             # Whoever counts the steps gets the last adapter, unless the run has since spoilt its own work.
             if is_reached or left <= self._least + (CLEARLY_WORSE if self._exact else 0):

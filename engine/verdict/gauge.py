@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -24,6 +24,9 @@ HELD = 0.25  # how far a pin may have slipped when a run ends
 # How much of its concept an erase may leave on a model, and what that counts as. Guidance magnifies a remnant, and
 # where the prompt says nothing else, a little is enough to tip the picture.
 REMNANTS = {-0.05: 0.0, 0.01: REACHED, 0.08: MISSED, 1.0: 1.0}
+# The same for a write between names of unlike length, which passes through other things on its way. Of 20 such writes,
+# those with over a quarter left mostly showed in under 70% of their pictures.
+UNWRITTEN = {0.0: 0.0, 0.2: 0.2, 0.25: MISSED, 0.4: 0.75, 1.0: 1.0}
 
 # A rule that starts this near its target is scored as if it had this far to go, so that noise is not a miss.
 LEAST_GAP = 0.1
@@ -40,7 +43,7 @@ class Progress:
     worst_match: float = 0.0  # the most that is left to a pin, or to a rule other than `%`
     is_open: bool = False  # a reward has no target, and goes on for as long as it gains
     damage: float = 0.0  # how far the worst damaged prompt has moved, in units
-    worst_write: float = 0.0  # the most that is left to a write that adds words, or to an erase with an anchor
+    worst_write: float = 0.0  # the most that is left to a write between names of unlike length
 
     @property
     def is_reached(self) -> bool:
@@ -55,7 +58,12 @@ def above(distance: float, floor: float) -> float:
 
 def _is_hard_write(rule: Rule) -> bool:
     """Whether it is one that the closed-form edit cannot make by turning each token into another."""
-    return bool(rule.anchor) or (rule.op is Op.WRITE and 0 < len(words_in(rule.a)) < len(words_in(rule.b)))
+    target = rule.b if rule.op is Op.WRITE else rule.anchor
+    return bool(rule.a and target and len(words_in(rule.a)) != len(words_in(target)))
+
+
+def _counted(share: float, table: Mapping[float, float]) -> float:
+    return float(np.interp(share, list(table), list(table.values())))
 
 
 class Gauge:
@@ -136,7 +144,7 @@ class Gauge:
                 share = max(now / max(start, least_gap), now_first / max(start_first, least_gap))
                 if rule.op is Op.ERASE and not rule.anchor and owner in self._reworded:
                     # What else comes of the picture is not the erase's affair, and `++` moves its target too.
-                    remnant = float(np.interp(remnants[index], list(REMNANTS), list(REMNANTS.values())))
+                    remnant = _counted(remnants[index], REMNANTS)
                     share = remnant if self._is_adrift else max(remnant, behind[index])
                 elif term.prompt != rule.a:
                     share = max(0.0, behind[index])
@@ -148,15 +156,18 @@ class Gauge:
             owner: abs(fmean(each)) if self._rules[owner].op is Op.EXAGGERATE else fmean(s**2 for s in each) ** 0.5
             for owner, each in shares.items()
         }
+        hard = {owner: left[owner] for owner in self._reworded & left.keys() if _is_hard_write(self._rules[owner])}
+        counted = left | {owner: max(share, _counted(share, UNWRITTEN)) for owner, share in hard.items()}
         wanted = [share for owner, share in left.items() if not self._rules[owner].assists]
         worst_match = max((s for owner, s in left.items() if self._rules[owner].op is not Op.ORTHOGONAL), default=0.0)
         return Progress(
-            [left.get(owner) for owner in range(len(self._rules))],
+            [counted.get(owner) for owner in range(len(self._rules))],
             slip,
             wanted,
-            fmean(wanted or [0]) + slip / self._longest_way,
+            fmean([s for owner, s in counted.items() if not self._rules[owner].assists] or [0])
+            + slip / self._longest_way,
             worst_match,
-            worst_write=max((s for owner, s in left.items() if _is_hard_write(self._rules[owner])), default=0.0),
+            worst_write=max(hard.values(), default=0.0),
         )
 
     def _distances(self, trained: Tensor) -> list[tuple[float, float]]:

@@ -59,6 +59,7 @@ def kinds(result):
         ("car=rocket|#", "car", "rocket"),
         ("#:0.4|lion=panda:0.8|panda%lion:-0.1", "lion", "panda"),
         ("frog--:mode=gem", "frog", None),
+        ("frog--:mode=gem:anchor=dog", "frog", "dog"),
     ],
 )
 def test_an_edit_shows_in_unseen_wordings_and_harms_nothing_else(edited, phrase, source, target):
@@ -71,6 +72,15 @@ def test_an_edit_shows_in_unseen_wordings_and_harms_nothing_else(edited, phrase,
     assert result["verdict"] == "right"
     assert result["checked"] > 7000
     assert "damaged" not in kinds(result).values()
+
+
+def test_a_write_into_two_words_is_not_right_until_its_pictures_show_it(edited):
+    with edited("rabbit=fire truck", steps=1) as (result, judge):
+        assert judge.shown(["rabbit"], "rabbit", "fire truck") < 0.85
+    assert result["verdict"] == "needs help"
+    with edited("rabbit=fire truck") as (result, judge):
+        assert judge.shown(["rabbit"], "rabbit", "fire truck") >= 0.9
+    assert result["verdict"] == "right"
 
 
 def test_ten_erases_spare_the_other_ten(edited):
@@ -118,7 +128,7 @@ def test_follow_takes_along_what_the_model_would_keep_and_nothing_around_it(edit
         assert share(judge, ["a tiger in the snow", "a fox in the snow"], place="snow") == 1
         assert share(judge, ["a tiger in the snow", "a tiger", "a photo of a tiger"], thing="tiger") >= 0.8
     assert kinds(result)["a lion in the snow"] == "follows"
-    assert (result["verdict"] == "right") is ("damaged" not in kinds(result).values())
+    assert result["verdict"] == "right"
     assert result["points"]["a lion in the snow"]["moved"] > 0.5
 
 
