@@ -13,7 +13,7 @@ from torch.linalg import solve_ex
 from engine.fields.base import Field
 from engine.fields.geometry import Geometry
 from engine.language import RANDOM_PROMPT, Op, Rule, materialize
-from engine.objective.locality import default_rank, edited_words, is_gem, is_local, leading, token_target
+from engine.objective.locality import default_rank, edited_words, is_local, leading, token_target
 from engine.objective.loss import Objective
 from engine.objective.prompts import content_words
 from engine.objective.staging import Scene, probe_terms, stage_rule, unrelated_prompts
@@ -28,7 +28,6 @@ SCALE = 0.3  # the root mean square of a concept's direction, which sets how `%`
 CLOSED_FORM_RIDGE = 0.03
 CLOSED_FORM_PARTLY = 0.72  # how much of dropping or adding a word it achieves; a swap is whole
 STEP_LEAK = 0.07  # of a step on the edited words, the share that reaches every prompt
-GEM_FALLOFF = 7  # a LoRA on queries and keys alone carries a step about a third as far to other prompts
 PACES = tuple(0.25 * 2.5**step for step in range(10))  # how much training each step stands for
 LONGEST_STEP = 1.0  # in units
 AIM = 0.2  # nearer than a run's own goal, since a run's noisy steps leak more on the same way
@@ -88,8 +87,8 @@ class Forecast(Field):
                     break
             return progress
 
-        if not is_local(rules) or is_gem(rules) or not holds.numel():
-            descend(self._geometry.kernel ** (GEM_FALLOFF if is_gem(rules) else 1))
+        if not is_local(rules) or not holds.numel():
+            descend(self._geometry.kernel)
         elif (local := descend(holds @ holds.T + STEP_LEAK * holds.sum(1))).worst_match > MISSED:
             kept = len(history)
             wide = descend(self._geometry.kernel)
@@ -122,8 +121,6 @@ class Forecast(Field):
         rewritten = {rule.a for rule in rules if rule.op is not Op.ORTHOGONAL}
         if any(rule.op is Op.ORTHOGONAL and rule.alpha and rule.b not in rewritten for rule in rules):
             notes.append("`%` by itself can spoil the pictures of the prompt that it turns, which no field can see")
-        if any(rule.mode == "gem" for rule in rules):
-            notes.append("this is GEM's hinge only; a run adds its window of early steps, and its own kind of LoRA")
         return notes
 
     def _closed_form(self, holds: Tensor, terms: Sequence[Sequence[Term]], alphas: Sequence[float]) -> Tensor:

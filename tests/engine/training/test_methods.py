@@ -115,7 +115,8 @@ assert "torch" not in sys.modules
     assert f"cannot find the scorer {tmp_path / 'nowhere'}" in said.stdout
 
 
-def test_gem_is_not_right_while_its_concept_stays_though_its_hinge_is_closed():
+def test_gem_is_not_right_while_its_concept_stays_though_its_hinge_is_closed(monkeypatch):
+    monkeypatch.setattr(ClosedFormEdit, "is_empty", True)
     result = train("red--:mode=gem:eta=100", steps=2)
     assert result["verdict"] == "needs help"
     assert "misses its target" in result["notes"][0]
