@@ -16,8 +16,8 @@ from torch import Tensor
 from engine.language import Rule
 from engine.models.base import Model
 from engine.models.families import KREA, SANA
+from engine.objective.augmentation import augmented_terms, sample_augmentations
 from engine.objective.loss import Objective
-from engine.objective.staging import deal_scenes, stage_rule
 from engine.objective.terms import Row
 
 TIMESTEPS = 14
@@ -26,8 +26,8 @@ TIMESTEPS = 14
 class Baseline:
     def __init__(self, model: Model, rules: Sequence[Rule], pool: Sequence[str], lr: float, rank: int, seed: int):
         torch.manual_seed(seed)
-        self.model, self.rules, self.dice = model, rules, random.Random(seed)
-        self.scenes = deal_scenes(pool, self.dice)
+        self.model, self.rules, self.rng = model, rules, random.Random(seed)
+        self.augmentations = sample_augmentations(pool, self.rng)
         self.generator = torch.Generator().manual_seed(seed)
         config = LoraConfig(r=rank, lora_alpha=rank, target_modules=["to_q", "to_k", "to_v", "to_out.0"])
         inject_adapter_in_model(config, model.transformer)
@@ -41,10 +41,10 @@ class Baseline:
         self.passes = 0
 
     def step(self, stop: int | None = None) -> Tensor:
-        scene = self.dice.choice(self.scenes)
-        stop = self.dice.randrange(TIMESTEPS) if stop is None else stop
+        augmentation = self.rng.choice(self.augmentations)
+        stop = self.rng.randrange(TIMESTEPS) if stop is None else stop
         noise = self.model.noise(1, self.generator)
-        objective = Objective([stage_rule(rule, scene) for rule in self.rules], like=noise)
+        objective = Objective([augmented_terms(rule, augmentation) for rule in self.rules], like=noise)
         state = cache(lambda context: self._denoise(context, noise, stop))
 
         def velocities(rows: Sequence[Row]) -> Tensor:
@@ -54,7 +54,7 @@ class Baseline:
         with torch.no_grad():
             frozen = velocities(objective.frozen_rows)
         self._switch(on=True)
-        losses = objective.losses(frozen, velocities(objective.trained_rows))
+        losses = objective.losses(objective.targets(frozen), velocities(objective.trained_rows))
         self.optimizer.zero_grad()
         (losses @ self.alphas).backward()
         torch.nn.utils.clip_grad_norm_(self.weights, 1.0)

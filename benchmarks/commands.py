@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.fields import many_rules
 
-IMPORTS = "import engine.training.run, engine.models.loading, engine.models.sana"
+IMPORTS = "import engine.training.run, engine.models.loading, engine.models.families.sana"
 
 
 def timed(*arguments: str, home: str) -> tuple[float, float]:

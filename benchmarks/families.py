@@ -22,12 +22,13 @@ from engine.errors import first_line
 from engine.language import parse_phrase
 from engine.lora.adapter import Adapter
 from engine.models.base import Model
-from engine.models.known import CHECKPOINTS
+from engine.models.known import KNOWN_MODELS
 from engine.models.loading import choose_device, load_model
 from engine.objective.pool import load_pool
 from engine.recipe import PipelineSettings, as_recipe
 from engine.sampling.denoiser import Denoiser
-from engine.training.trainer import Trainer
+from engine.training.context import TrainingContext
+from engine.training.step import Trainer
 from scripts.tiny.pipelines import BASE, DISTILLED, SETTINGS, save_tiny
 from scripts.tiny.published import full_size_transformer
 
@@ -58,7 +59,7 @@ def timed(step: Callable[[], Tensor], seconds: float, least: int) -> float:
 def ours(model: Model, phrase: str, seconds: float) -> tuple[float, str]:
     adapter = Adapter(model, RANK, seed=0)
     denoiser = Denoiser(model, adapter)
-    trainer = Trainer(denoiser, parse_phrase(phrase), load_pool(), RATE, seed=0)
+    trainer = Trainer(TrainingContext(denoiser, parse_phrase(phrase), load_pool(), seed=0), RATE)
     denoiser.text.encode(list(trainer.prompts()))
     timed(trainer.step, seconds * (2 if denoiser.graphs.enabled else 0.1), least=2)  # any recording
     pace = timed(trainer.step, seconds, least=2)
@@ -77,7 +78,7 @@ def theirs(model: Model, phrase: str, rounds: int) -> float:
 
 def at_full_size(tiny: Model, name: str, side: int, layers: int | None) -> Model:
     """The published transformer with random weights. The tiny encoder's tokens are repeated to its width."""
-    (checkpoint,) = (each for each in CHECKPOINTS if each.id.endswith(FULL_SIZE[name]))
+    (checkpoint,) = (each for each in KNOWN_MODELS if each.id.endswith(FULL_SIZE[name]))
     changes: dict[str, Any] = {"concat_padding_mask": False} if name == "anima" else {}
     changes |= {key: layers for key in ("n_layers", "num_layers", "num_single_layers") if layers and key in tiny.config}
     pipeline, usual = tiny.pipeline, torch.get_default_dtype()

@@ -32,12 +32,12 @@ def plain_loop(rules: Sequence[Rule]) -> None:
         frozen, text = (
             embed([row.prompt for row in rows])[:, None] for rows in (objective.frozen_rows, objective.trained_rows)
         )
-        prepared.append((rule.alpha, objective, frozen @ FROZEN.T, text))
+        prepared.append((rule.alpha, objective, objective.targets(frozen @ FROZEN.T), text))
     for _ in range(STEPS):
         optimizer.zero_grad()
         weights = FROZEN + b @ a
         torch.cat(
-            [alpha * each.losses(frozen, text @ weights.T) for alpha, each, frozen, text in prepared]
+            [alpha * each.losses(targets, text @ weights.T) for alpha, each, targets, text in prepared]
         ).sum().backward()
         torch.nn.utils.clip_grad_norm_([a, b], 1.0)
         optimizer.step()

@@ -13,8 +13,9 @@ from benchmarks.small_models import OTHER_WORDS, small_model
 from engine.language import parse_phrase
 from engine.models.loading import load_model
 from engine.recipe import as_recipe
-from engine.training.fitting import Fitting
-from engine.training.ruling import find_affected, judge
+from engine.training.judging import judge
+from engine.training.loop import TrainingLoop
+from engine.training.setup import prepare
 from engine.verdict.report import Report
 
 PHRASES = (
@@ -25,7 +26,7 @@ PHRASES = (
     *("yellow--:mode=ea:keep=red", "red--:mode=gem:keep=stripe", "blue++", "triangle++:guidance=2|#"),
     *("red~green", "stripe~dot", "red%yellow", "blue%stripe:-1|#", "green%dot:-1|dot%green:-1"),
 )
-# Few of those need a mend, so suggestions are also tried on these.
+# Few of those need a candidate, so suggestions are also tried on these.
 TROUBLED = (
     *("{random_prompt}=green", "{random_prompt}=stripe|#", "blue--|blue#blue|dot=stripe", "circle=square|circle--"),
     *("=red|=blue", "=triangle|#", "yellow=green|yellow#yellow:0.5", "red++|red--", "green++|square#square:0.001"),
@@ -54,10 +55,9 @@ def main() -> None:
     @cache
     def real(phrase: str, seed: int = 0) -> Report:
         recipe = as_recipe(phrase, model=model, watch=watch, seed=seed)
-        fitting = Fitting(load_model(recipe, torch.device("cpu")), recipe)
-        for _ in fitting.train():
-            pass
-        return judge(fitting, find_affected(fitting)).report
+        with prepare(load_model(recipe, torch.device("cpu")), recipe) as setup:
+            list((loop := TrainingLoop(setup)).train())
+            return judge(setup, loop.summary()).report
 
     def unnamed_moves(phrase: str, report: Report) -> list[float]:
         named = {prompt for rule in parse_phrase(phrase) for prompt in rule.prompts}

@@ -14,13 +14,15 @@ from transformers import Gemma2Config, Gemma2Model
 from benchmarks.baseline import Baseline
 from engine.language import parse_phrase
 from engine.lora.adapter import Adapter
+from engine.models.families.sana import Sana
 from engine.models.loading import choose_device, load_model
-from engine.models.sana import Sana
 from engine.objective.pool import load_pool
 from engine.recipe import PipelineSettings, as_recipe
 from engine.sampling.denoiser import Denoiser
-from engine.training.fitting import Fitting
-from engine.training.trainer import Trainer
+from engine.training.context import TrainingContext
+from engine.training.loop import TrainingLoop
+from engine.training.setup import prepare
+from engine.training.step import Trainer
 
 PHRASES = ("red=blue", "#:0.4|red=blue:0.8|blue%red:-0.1", "red++")
 RANK, RATE = 8, 1e-4
@@ -62,7 +64,7 @@ def peak_gigabytes(device: torch.device) -> float:
 def compare(build: Callable[[], Sana], phrase: str, steps: int, peak_rate: float) -> None:
     rules, pool, model = parse_phrase(phrase), load_pool(), build()
     denoiser = Denoiser(model, Adapter(model, RANK, seed=0))
-    trainer = Trainer(denoiser, rules, pool, RATE, seed=0)
+    trainer = Trainer(TrainingContext(denoiser, rules, pool, seed=0), RATE)
     denoiser.text.finish(trainer.prompts())
     gc.collect()  # the last phrase's models
     recorded, denoiser.graphs.enabled = denoiser.graphs.enabled, False
@@ -118,7 +120,8 @@ def main() -> None:
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
         started = time.perf_counter()
-        steps = len(list(Fitting(model, as_recipe(PHRASES[0], steps=100)).train()))
+        with prepare(model, as_recipe(PHRASES[0], steps=100)) as setup:
+            steps = len(list(TrainingLoop(setup).train()))
         seconds, memory = time.perf_counter() - started, peak_gigabytes(device)
         print(f"{steps} steps of {PHRASES[0]} with encoding, recording and probes: {seconds:.1f} s, {memory:.1f} GB")
 

@@ -11,20 +11,21 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.commands import timed
-from engine.jobs.events import Status, append_event
+from engine.jobs.events import Status
 from engine.jobs.runner import launch
 from engine.jobs.store import Job, State, create_job
 from engine.jobs.tickets import dismiss_idle_runners
 from engine.recipe import Recipe, as_recipe
+from engine.runs.events import StepEvent, append_event
 from engine.runs.folder import EVENTS
 from workbench.app import Workbench
-from workbench.app.jobs import easel
+from workbench.app.jobs.detail import layout
 from workbench.app.jobs.monitor import Monitor, Request
-from workbench.app.jobs.roster import BATCH, STIR_SECONDS
+from workbench.app.jobs.watcher import BATCH, SETTLE_SECONDS
 from workbench.app.keys import key_names
-from workbench.plots.pictures import Ink
+from workbench.plots.pictures import ColourMode
 
-SCENE = easel.Scene(easel.View.LOSS, 60, 10, Ink.TRUE, {})
+VIEWPORT = layout.Viewport(layout.View.LOSS, 60, 10, ColourMode.TRUE, {})
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -63,7 +64,7 @@ def queue() -> None:
     dismiss_idle_runners(job.home)
 
 
-def step(number: int) -> dict[str, object]:
+def step(number: int) -> StepEvent:
     losses = {"red=blue": 1 / number, "#": 0.1 / number}
     return {"event": "step", "step": number, "loss": 1.1 / number, "losses": losses, "seconds": number, "done": 0.5}
 
@@ -74,8 +75,8 @@ def following(steps: int) -> None:
         append_event(job.folder / EVENTS, {"event": "phase", "phase": "training"})
         with (job.folder / EVENTS).open("a") as events:
             events.writelines(json.dumps(step(number)) + "\n" for number in range(1, steps + 1))
-        request = Request(job.id, None, SCENE)
-        easel.BYTES_A_SECOND = 10**12  # so that every poll draws
+        request = Request(job.id, None, VIEWPORT)
+        layout.BYTES_A_SECOND = 10**12  # so that every poll draws
         Monitor(key_names({})).answer(request)  # which imports what draws
         poll = partial(Monitor(key_names({})).answer, request)
         opening, polls = seconds(poll), []
@@ -97,15 +98,15 @@ def listing(count: int = 1000) -> None:
     for number in range(count):
         job, lock = create_job(Recipe(phrase=f"red=blue:guidance={number}"), None)
         with lock:
-            job.finish(State.DONE, Status(step=30, findings={"verdict": "right"}))
+            job.finish(State.DONE, Status(step=30, verdict={"verdict": "right"}))
     for arguments in (["jobs"], ["jobs", "--json"]):
         wait, _ = timed("-m", "workbench", *arguments, home=os.environ["PHRASEBENCH_HOME"])
         print(f"{count:,} jobs: phrasebench {' '.join(arguments)} {wait:.2f} s")
-    poll = partial(Monitor(key_names({})).answer, Request(None, None, SCENE))
+    poll = partial(Monitor(key_names({})).answer, Request(None, None, VIEWPORT))
     first, rest = seconds(poll), 0.0
     for _ in range(count // BATCH - 1):
         rest += seconds(poll)
-    time.sleep(STIR_SECONDS)
+    time.sleep(SETTLE_SECONDS)
     print(f"{count:,} jobs: the pane reads the newest in {first:.2f} s, and all in {first + rest:.2f} s")
     print(f"{count:,} jobs: an idle poll takes {median(seconds(poll) for _ in range(50)) * 1000:.2f} ms")
     print(f"{count:,} jobs: from making the app to a full list {asyncio.run(open_app(count)):.2f} s")

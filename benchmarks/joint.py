@@ -31,7 +31,7 @@ def shares(stock: Any, edit: Edit) -> tuple[float, float]:
 
 
 def try_edit(recipe: Recipe, edit: Edit, folder: Path) -> str:
-    stock, events = load_stock(Path(recipe.model.id)), list[dict[str, Any]]()
+    stock, events = load_stock(Path(recipe.model.id)), list[Any]()
     shown_before, kept_before = shares(stock, edit)
     try:
         run(load_model(recipe, torch.device("cpu")), recipe, folder, events.append)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, geometric_mean, harmonic_mean
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import diffusers
 import torch
@@ -20,7 +20,8 @@ from engine.language import parse_phrase
 from engine.models.base import Model
 from engine.models.loading import load_model
 from engine.objective.pool import load_pool
-from engine.runs.folder import LORA, Event
+from engine.runs.events import Event, VerdictEvent
+from engine.runs.folder import LORA
 from engine.sampling.text_statistics import encode_statistics
 from engine.training.run import run
 from scripts.emoji import models
@@ -72,7 +73,7 @@ class Bench:
         self.judge = Judge(self.world, stock, models.call(name))
 
     @contextmanager
-    def trained(self, phrase: str) -> Iterator[tuple[Cost, dict[str, Any]]]:
+    def trained(self, phrase: str) -> Iterator[tuple[Cost, VerdictEvent]]:
         """A default run's cost up to its saved LoRA, and its verdict. Meanwhile the judge's pipeline has the LoRA."""
         whole, cost, events, started = Cost(), Cost(), [], time.perf_counter()
 
@@ -85,7 +86,7 @@ class Bench:
             with counting(self.model, whole):
                 run(self.model, models.recipe(self.name, phrase), Path(folder), on_event)
             self.judge.stock.load_lora_weights(folder, weight_name=LORA)
-        yield cost, events[-1]
+        yield cost, cast(VerdictEvent, events[-1])
         self.judge.stock.unload_lora_weights()
 
     def race_baseline(self, edit: Edit) -> tuple[Cost, float]:

@@ -2,17 +2,20 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from statistics import fmean
 from typing import NamedTuple
 
 import torch
 
 from benchmarks.edits import look
-from engine.language import parse_phrase
 from engine.models.base import Model
 from engine.models.loading import load_model
 from engine.recipe import as_recipe
-from engine.training.fitting import Fitting
+from engine.training.context import TrainingContext
+from engine.training.loop import TrainingLoop
+from engine.training.setup import prepare
+from engine.training.step import Trainer
 from scripts.pocket.judge import Seen
 
 ERASES = {
@@ -49,25 +52,27 @@ def outcome(phrase: str, concept: Concept, seed: int) -> Iterator[float]:
     recipe = as_recipe(phrase, seed=seed)
     model = load_model(recipe, torch.device("cpu"))
     empty, started = pictures(model, [""]), time.perf_counter()
-    if phrase:
-        list(Fitting(model, recipe).train())
-    seconds = time.perf_counter() - started
-    for prompts in ([concept.word], concept.unseen):  # a wreck does not count as gone
-        yield fmean(concept.word not in seen and None not in seen for seen in pictures(model, prompts))
-    near = zip(list(concept.neighbours) * PICTURES, pictures(model, concept.neighbours), strict=False)
-    yield fmean(word in seen for word, seen in near)
-    yield fmean(before == after for before, after in zip(empty, pictures(model, [""]), strict=True))
+    with prepare(model, recipe) if phrase else nullcontext() as setup:
+        if setup:
+            list(TrainingLoop(setup).train())
+        seconds = time.perf_counter() - started
+        for prompts in ([concept.word], concept.unseen):  # a collapsed picture does not count as gone
+            yield fmean(concept.word not in seen and None not in seen for seen in pictures(model, prompts))
+        near = zip(list(concept.neighbours) * PICTURES, pictures(model, concept.neighbours), strict=False)
+        yield fmean(word in seen for word, seen in near)
+        yield fmean(before == after for before, after in zip(empty, pictures(model, [""]), strict=True))
     yield seconds
 
 
 def step_seconds(phrase: str, steps: int = 40) -> float:
     recipe = as_recipe(phrase)
-    trainer = Fitting(load_model(recipe, torch.device("cpu")), recipe).train_alone(*parse_phrase(phrase))
-    next(trainer), next(trainer)
-    started = time.perf_counter()
-    for _ in range(steps):
-        next(trainer)
-    return (time.perf_counter() - started) / steps
+    with prepare(load_model(recipe, torch.device("cpu")), recipe) as setup:
+        trainer = Trainer(TrainingContext(setup.denoiser, setup.rules, setup.pool, seed=0), 3e-3, setup.scorer)
+        trainer.step()
+        started = time.perf_counter()
+        for _ in range(steps):
+            trainer.step()
+        return (time.perf_counter() - started) / steps
 
 
 def main() -> None:

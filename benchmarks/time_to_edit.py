@@ -21,7 +21,7 @@ from engine.models.base import Model
 from engine.models.loading import load_model
 from engine.objective.pool import load_pool
 from engine.recipe import Recipe, as_recipe
-from engine.runs.folder import Event
+from engine.runs.events import Event
 from engine.training.run import run
 
 STEP_LIMIT = 400

@@ -5,8 +5,8 @@ They are found by a digest, so run this after a change to those models, the voca
 
 import torch
 
-from engine.models.builtin import BUILT_IN
 from engine.models.loading import load_model
+from engine.models.registry import BUILT_IN
 from engine.recipe import as_recipe
 from engine.sampling.text_statistics import SHIPPED, encode_statistics, file_name
 

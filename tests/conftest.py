@@ -23,7 +23,7 @@ def home(tmp_path, monkeypatch):
 
 def runners_of(home):
     """The processes of the runners that serve this home."""
-    mark = ["engine.jobs.worker", str(home.resolve() / "jobs")]
+    mark = ["engine.jobs.local.worker", str(home.resolve() / "jobs")]
     return [process for process in psutil.process_iter(["cmdline"]) if (process.info["cmdline"] or [])[3:5] == mark]
 
 

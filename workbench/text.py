@@ -1,12 +1,14 @@
 """Text that the app and the command line show alike."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
+
+from engine.runs.result import Ending, Result
+from engine.verdict.report import Verdict
 
 _ESCAPE_CODE = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # colours and cursor moves
@@ -46,7 +48,7 @@ def prompt_name(prompt: str) -> str:
     return prompt or "∅"
 
 
-def affected_lines(result: Mapping[str, Any]) -> list[str]:
+def affected_lines(result: Result) -> list[str]:
     """How many prompts a run checked, and the worst of each kind. Earlier versions' runs recorded neither."""
     if not (checked := result.get("checked")):
         return []
@@ -59,6 +61,12 @@ def affected_lines(result: Mapping[str, Any]) -> list[str]:
         rest = f" and {len(names) - MOST_AFFECTED} more" if names[MOST_AFFECTED:] else ""
         lines.append(f"{kind}: {', '.join(names[:MOST_AFFECTED])}{rest}")
     return lines
+
+
+def ending_text(result: Result) -> str:
+    """Why training ended. That the edit was reached is not said beside a verdict that finds fault with it."""
+    ending = result.get("ending") or ""
+    return "" if ending == Ending.REACHED and result.get("verdict") != Verdict.RIGHT else plain(ending)
 
 
 def verdict_text(report_verdict: str, notes: Iterable[str] = ()) -> Text:

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from engine.evaluation.collapse import NOISE_LEVEL
 from engine.evaluation.probes import COARSE_STEPS
-from engine.evaluation.soundness import NOISE_LEVEL
 from engine.sampling.denoiser import Denoiser, Pass, Query
 from engine.sampling.trajectory import Trajectory
 from engine.verdict.probe import rms

@@ -19,13 +19,8 @@ from engine.objective.prompts import content_words, is_name, is_set_name, with_a
 from engine.objective.terms import Row, compile_rule
 from engine.recipe import Recipe
 from engine.sampling.denoiser import Denoiser, Pass
+from engine.thresholds import ALIKE_COSINE, PART_DISTANCE, SCOPED_COSINE, SHOWS_SHARE, SYNONYM_DISTANCE
 from engine.verdict.probe import rms
-
-SYNONYM = 0.35  # a name this near to an edited one, in lengths of the edit, means the same
-SAME_PART = 0.2  # and so does part of that name, such as "teddy"; "dog" may be little further from "huge dog"
-ALIKE = 0.85  # the cosine at which a prompt says nothing but an edited concept, however faintly
-SHOWS = 0.5  # with this much of a concept's direction, the concept helps to denoise a prompt's pictures
-SCOPED = 0.5  # the cosine at which part of a name is much like the whole
 
 
 class Relation(Enum):
@@ -66,10 +61,12 @@ class Relations(dict[str, Relation]):
         self.scoped: dict[str, list[str]] = {}
         for name in edited:
             others = [
-                part for part in parts[name] if part not in spoken_for and not self._is_same(part, name, SAME_PART)
+                part for part in parts[name] if part not in spoken_for and not self._is_same(part, name, PART_DISTANCE)
             ]
             kept_words = content_words(name) & content_words(ends[name])
-            if (kept_words or not is_set_name(name)) and any(self.cosine(part, name) > SCOPED for part in others):
+            if (kept_words or not is_set_name(name)) and any(
+                self.cosine(part, name) > SCOPED_COSINE for part in others
+            ):
                 self.scoped[name] = others
         pinned = [term.prompt for term in terms if term.is_pin and term.prompt in named]
         self.kept = [prompt for prompt in (*recipe.watch, *pinned) if prompt not in spoken_for]
@@ -90,12 +87,17 @@ class Relations(dict[str, Relation]):
             # "dog food" needs no edit of its own, which would fall on "food".
             if is_name(prompt) and not mentioned and self._is_same(prompt, nearest):
                 self[prompt], self.synonyms[prompt] = Relation.SYNONYM, self.synonyms.get(nearest, nearest)
-            elif self._is_same(prompt, nearest) or any(self.cosine(prompt, e) > ALIKE for e in self.alike(prompt)[:1]):
+            elif self._is_same(prompt, nearest) or any(
+                self.cosine(prompt, e) > ALIKE_COSINE for e in self.alike(prompt)[:1]
+            ):
                 self[prompt] = Relation.SHOWS
             else:
                 mentions += [Row(edited, prompt) for edited in mentioned]
         if mentions:
             self.update(dict.fromkeys(self._showing(mentions), Relation.SHOWS))
+
+    def unscoped_synonyms(self) -> dict[str, str]:
+        return {name: edited for name, edited in self.synonyms.items() if edited not in self.scoped}
 
     def mentioned(self, prompt: str) -> list[str]:
         """The edited prompts that it names, by their own words or a synonym's."""
@@ -125,7 +127,7 @@ class Relations(dict[str, Relation]):
         if not (mentioned := self.mentioned(prompt)):
             name, edited = max(product(names, self.edited), key=lambda pair: self.cosine(*pair))
             # Where none is, a name such as "fire truck" is taken whole, and of a longer prompt its subject.
-            if self.cosine(name, edited) < SCOPED:
+            if self.cosine(name, edited) < SCOPED_COSINE:
                 name = prompt if is_name(prompt) and " ".join(words_in(prompt)) in prompt.casefold() else names[0]
             self[name], self.synonyms[name], mentioned = Relation.SYNONYM, edited, [edited]
         self.followed[prompt] = mentioned[0]
@@ -136,7 +138,7 @@ class Relations(dict[str, Relation]):
         velocities = self._latents.frozen([*rows, *map(Row, contexts, contexts), *(Row("", each) for each in contexts)])
         concept, own = (part - velocities[-len(rows) :] for part in velocities.chunk(3)[:2])
         shares = (concept * own).sum((1, 2)) / concept.square().sum((1, 2))
-        shows = (shares > SHOWS) | (torch.cosine_similarity(concept[:, -1], own[:, -1]) > ALIKE)
+        shows = (shares > SHOWS_SHARE) | (torch.cosine_similarity(concept[:, -1], own[:, -1]) > ALIKE_COSINE)
         return [context for context, is_shown in zip(contexts, shows.tolist(), strict=True) if is_shown]
 
     def _evaluate(self, prompts: Sequence[str]) -> None:
@@ -147,7 +149,7 @@ class Relations(dict[str, Relation]):
     def _nearest(self, prompt: str) -> str:
         return self.concepts[int(rms(self.directions(self.concepts) - self.directions([prompt])).argmin())]
 
-    def _is_same(self, prompt: str, edited: str, within: float = SYNONYM) -> bool:
+    def _is_same(self, prompt: str, edited: str, within: float = SYNONYM_DISTANCE) -> bool:
         return self._distance(prompt, edited) < within * self.lengths[edited]
 
     def _distance(self, prompt: str, other: str) -> float:

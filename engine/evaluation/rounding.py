@@ -10,9 +10,6 @@ from engine.objective.terms import Row
 from engine.sampling.denoiser import Denoiser
 from engine.verdict.probe import rms
 
-FAINT = 0.2  # with a noise floor above this share of an edit, a run computes in fp32 if it can
-LOST = 0.5  # and above this, it cannot tell whether the edit was made
-
 
 def noise_floor(denoiser: Denoiser, latents: FixedLatents) -> float:
     """The root mean square difference of two passes that differ only in how they round.

@@ -21,8 +21,20 @@ from engine.objective.prompts import content_words, is_name
 from engine.recipe import Recipe
 from engine.sampling.denoiser import Denoiser
 from engine.sampling.text_statistics import TextStatistics
+from engine.thresholds import (
+    ADHERENCE_LOST,
+    FAINT_PROMPT,
+    FIRMNESS_FADE,
+    FRAGILE,
+    IN_SCOPE,
+    LEANING_COSINE,
+    LEAST_FIRMNESS,
+    NOTABLE,
+    PARTLY_SHOWN,
+    UNHARMED,
+    VISIBLE,
+)
 from engine.verdict.gauge import above
-from engine.verdict.judge import VISIBLE
 from engine.verdict.probe import rms
 from engine.verdict.report import Affected, Effect
 
@@ -31,16 +43,7 @@ VARIED = 32  # further suspects, once weights that every prompt passes through a
 DRAWN, MOST_DRAWN = 4, 16  # prompts at a time, and at one look, beside one for each edited prompt
 MOST_LISTED = 24  # of each kind
 
-NOTABLE = 0.2  # a smaller move is not reported
-UNHARMED, FRAGILE = 0.35, 0.25  # pictures were not seen to suffer from a smaller move: most prompts', and any name's
-FAINT = 0.35  # a prompt with a shorter direction has little to lose
-IN_SCOPE = 0.12, 0.2  # how far part of a scoped name may move, in lengths of the edit: to end a run, and to be right
-LOST = 0.45  # the share of its adherence, or of an edited prompt's if that is more, whose loss is damage
-PARTLY = 0.35  # a picture shows an edited concept if it adheres to that this share as well as to its own prompt
 RIVALS = 2  # edited concepts that are looked for in it
-# A prompt with this cosine to an edited one is drawn partly as that: the more alike their tokens, the less it is held.
-LEANING, FIRMNESS_FADE = 0.3, (0.65, 0.9)
-LEAST_FIRMNESS = 0.25, 0.02  # of a prompt that is worth more training, and of a name that the verdict answers for
 
 
 class Drawn(NamedTuple):
@@ -54,7 +57,16 @@ class Drawn(NamedTuple):
         return float(((self.adherence - adherence) * ~self.shows_edited).mean())
 
 
+class Look(NamedTuple):
+    """What a search found of the adapter: how far each examined prompt moved, and those of them that are damaged."""
+
+    moved: dict[str, float]
+    damaged: dict[str, float]
+
+
 class DamageSearch:
+    """Examines more prompts at each `look`, and remembers what the frozen model makes of them."""
+
     def __init__(
         self,
         denoiser: Denoiser,
@@ -77,7 +89,7 @@ class DamageSearch:
         self.relations.add(list(islice(self._suspects.contrasts(self.relations.scoped), MOST_SUSPECTS)))
         self._drawn: dict[str, Drawn] = {}
         self._firmness: dict[str, float] = {}
-        # A number's last bits depend on its company in a batch, so a resumed run repeats these.
+        # The batches so far, which a resumed run repeats.
         self.examined: list[list[str]] = []
         self.drawn: list[list[str]] = []
 
@@ -117,11 +129,17 @@ class DamageSearch:
         """The bystanders, each with how firmly to hold it, from 0 to 1."""
         relations, (start, end) = self.relations, FIRMNESS_FADE
         for prompt in relations.keys() - self._firmness.keys():
-            is_leaning = any(relations.cosine(prompt, edited) > LEANING for edited in relations.alike(prompt)[:1])
+            is_leaning = any(
+                relations.cosine(prompt, edited) > LEANING_COSINE for edited in relations.alike(prompt)[:1]
+            )
             is_certain = prompt in relations.kept or relations.mentioned(prompt)  # by the user, or by its own pictures
             likeness = self._suspects.likeness(prompt) if is_leaning and not is_certain else 0
             self._firmness[prompt] = min(1, max(0, end - likeness) / (end - start)) ** 2
         return {prompt: self._firmness[prompt] for prompt in relations if relations[prompt] is Relation.BYSTANDER}
+
+    def pulls(self, look: Look) -> dict[str, float]:
+        """How far each bystander moved, times how firmly it is held. A damaged one is held fully."""
+        return {p: max(firmness, p in look.damaged) * look.moved[p] for p, firmness in self.held().items()}
 
     def damaged(self, moved: Mapping[str, float], is_final: bool = False) -> dict[str, float]:
         """The bystanders whose pictures no longer follow them. Unless it `is_final`, the first few are enough.
@@ -135,8 +153,8 @@ class DamageSearch:
             limits |= dict.fromkeys(parts, IN_SCOPE[is_final] * relations.lengths[name] / relations.unit)
         found = [prompt for prompt, most in limits.items() if moved[prompt] > most]
         held = {p for p, firmness in self.held().items() if firmness > LEAST_FIRMNESS[is_final and is_name(p)]}
-        stirred = (prompt for prompt in moved if prompt in held and moved[prompt] > self._unharmed(prompt))
-        queue, most = sorted(stirred, key=is_name, reverse=True), MOST_DRAWN + len(relations.edited)
+        suspects = (prompt for prompt in moved if prompt in held and moved[prompt] > self._unharmed(prompt))
+        queue, most = sorted(suspects, key=is_name, reverse=True), MOST_DRAWN + len(relations.edited)
         for start in range(0, min(len(queue), most), DRAWN):
             if is_final or not found:
                 found += self._spoilt(queue[start : start + DRAWN])
@@ -163,12 +181,12 @@ class DamageSearch:
         own = pictures.adherence(prompts)
         shows = torch.zeros_like(own, dtype=torch.bool)
         for concepts in zip(*(self.relations.alike(prompt)[:RIVALS] for prompt in prompts), strict=True):
-            shows |= pictures.adherence(concepts) > PARTLY * own
+            shows |= pictures.adherence(concepts) > PARTLY_SHOWN * own
         self._drawn.update(zip(prompts, map(Drawn, own, shows), strict=True))
 
     def _unharmed(self, prompt: str) -> float:
         """How far it may move without being drawn."""
-        is_faint = float(rms(self.relations.directions([prompt]))) < FAINT * self.relations.unit
+        is_faint = float(rms(self.relations.directions([prompt]))) < FAINT_PROMPT * self.relations.unit
         return VISIBLE if is_faint else FRAGILE if is_name(prompt) else UNHARMED
 
     def _spoilt(self, prompts: Sequence[str]) -> list[str]:
@@ -177,7 +195,9 @@ class DamageSearch:
             self.draw_frozen(new)
         usual, stakes = fmean(float(self._drawn[prompt].adherence.mean()) for prompt in edited), {}
         for prompt, drawn in ((prompt, self._drawn[prompt]) for prompt in prompts):
-            if drawn.loss(0) > (stake := LOST * max(float(drawn.adherence.mean()), usual)):  # it has that to lose
+            if drawn.loss(0) > (
+                stake := ADHERENCE_LOST * max(float(drawn.adherence.mean()), usual)
+            ):  # it has that to lose
                 stakes[prompt] = stake
         if not stakes:
             return []

@@ -11,8 +11,8 @@ from engine.models.tokens import Stream
 from engine.objective.prompts import PLAIN, compounds_with, content_words, is_name, with_article, worded, words_in
 from engine.sampling.denoiser import Denoiser
 from engine.sampling.text_statistics import TextStatistics
+from engine.thresholds import SUSPICIOUS
 
-SUSPICIOUS = 0.1  # a prompt's tokens must change by this share of an edited word's
 COMPOUNDS = 6  # for each edited word
 NEIGHBOURS, VARIED = 4, 16  # words that take the place of one in a longer name
 

@@ -24,12 +24,11 @@ def export_for_comfyui(lora: Path, out: Path, model_id: str | None = None) -> No
     except (OSError, SafetensorError, TypeError) as error:  # the last for a precision that we never write
         raise InputError(f"cannot read the LoRA {lora}: {first_line(error)}") from None
     recipe = load_recipe(lora)
+    model = model_id or recipe.model.id
     named = (each for each in FAMILIES.values() if recipe.found and each.name == recipe.found.family)
+    at_hand = filter(None, map(family_at_hand, dict.fromkeys([recipe.model.id, model])))
     try:
-        family = (
-            next(named, None) or family_at_hand(recipe.model.id) or family_at_hand(model := model_id or recipe.model.id)
-        )
-        family = family or find_model(model).family
+        family = next(named, None) or next(at_hand, None) or find_model(model).family
     except InputError as error:
         raise InputError(f"cannot tell the LoRA's family; name a model of it with --model ({error})") from None
     write_file(out, save(for_comfyui(weights, family), {RECIPE_KEY: recipe_text(recipe)}))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from engine.language import Rule
 from engine.objective.terms import compile_rule
-from engine.verdict.judge import STILL
+from engine.thresholds import STILL
 from engine.verdict.report import Affected, Effect, Point
 
 

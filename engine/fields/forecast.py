@@ -13,12 +13,13 @@ from torch.linalg import solve_ex
 from engine.fields.base import Field
 from engine.fields.geometry import Geometry
 from engine.language import RANDOM_PROMPT, Op, Rule, materialize
+from engine.objective.augmentation import Augmentation, augmented_terms, probe_terms, unrelated_prompts
 from engine.objective.locality import default_rank, edited_words, is_local, leading, token_target
 from engine.objective.loss import Objective
 from engine.objective.prompts import content_words
-from engine.objective.staging import Scene, probe_terms, stage_rule, unrelated_prompts
-from engine.objective.terms import Term
-from engine.verdict.gauge import MISSED, Gauge, Progress, Velocities
+from engine.objective.terms import Term, normalised
+from engine.thresholds import CLOSED_FORM_PARTLY, MISSED, STEP_LEAK
+from engine.verdict.gauge import Gauge, Progress, Velocities
 from engine.verdict.judge import Judgement
 from engine.verdict.probe import Probe, rms
 from engine.verdict.report import quoted
@@ -26,8 +27,6 @@ from engine.verdict.report import quoted
 UNRELATED, PROBED = 4, 2  # prompts that stand for the pool, and how many of them are also probes
 SCALE = 0.3  # the root mean square of a concept's direction, which sets how `%` and the hinge weigh against the rest
 CLOSED_FORM_RIDGE = 0.03
-CLOSED_FORM_PARTLY = 0.72  # how much of dropping or adding a word it achieves; a swap is whole
-STEP_LEAK = 0.07  # of a step on the edited words, the share that reaches every prompt
 PACES = tuple(0.25 * 2.5**step for step in range(10))  # how much training each step stands for
 LONGEST_STEP = 1.0  # in units
 AIM = 0.2  # nearer than a run's own goal, since a run's noisy steps leak more on the same way
@@ -48,11 +47,17 @@ class Cast:
         self.prompts = list(dict.fromkeys(prompt.strip() for prompt in prompts))
 
     def terms(self, rule: Rule) -> list[Term]:
-        """The rule's terms, averaged over a few scenes. There are no latents here, and so no contexts."""
+        """The rule's terms, averaged over a few augmentations. There are no latents here, and so no contexts."""
         varies = rule.op is Op.EXAGGERATE or any(RANDOM_PROMPT in prompt for prompt in rule.prompts)
-        scenes = [Scene("{}", self.unrelated[-1]), *(Scene("{}", p, p) for p in self.unrelated[:-1] if varies)]
-        terms = (term for scene in scenes for term in stage_rule(rule, scene))
-        return [replace(term, prompt=term.prompt.strip(), context="", scale=term.scale / len(scenes)) for term in terms]
+        augmentations = [
+            Augmentation("{}", self.unrelated[-1]),
+            *(Augmentation("{}", p, p) for p in self.unrelated[:-1] if varies),
+        ]
+        terms = (term for augmentation in augmentations for term in augmented_terms(rule, augmentation))
+        return [
+            replace(term, prompt=term.prompt.strip(), context="", scale=term.scale / len(augmentations))
+            for term in terms
+        ]
 
 
 class Forecast(Field):
@@ -70,8 +75,7 @@ class Forecast(Field):
 
     def train(self, rules: Sequence[Rule]) -> Tensor:
         terms = [self._cast.terms(rule) for rule in rules]
-        heaviest = max(abs(rule.alpha) for rule in rules) or 1.0
-        alphas = [rule.alpha / heaviest for rule in rules]
+        alphas = [rule.alpha for rule in normalised(rules)]
         objective, probed = Objective(terms, like=self._frozen), materialize(rules, self._cast.unrelated[0])
         probes = [probe_terms(rule, self._cast.unrelated[:PROBED]) for rule in probed]
         gauge = Gauge(probed, probes, self.velocities(self._frozen), SCALE, guidance=1)
@@ -93,7 +97,7 @@ class Forecast(Field):
             kept = len(history)
             wide = descend(self._geometry.kernel)
             leak = float(rms((history[-1] - self._frozen)[self._index(self._cast.unrelated)]).max()) / SCALE
-            if not wide.is_reached and wide.left + leak >= local.left:  # as a run keeps its best adapter
+            if not wide.is_reached and wide.cost + leak >= local.cost:  # as a run keeps its best adapter
                 del history[kept:]
         return torch.stack(history)
 
@@ -101,8 +105,8 @@ class Forecast(Field):
         return lambda rows: weights[self._index([row.prompt for row in rows])]
 
     def probe(self, rules: Sequence[Rule], watch: Sequence[str], axes: Sequence[str]) -> Probe:
-        hosts = self._cast.unrelated[:PROBED]
-        return Probe(rules, watch, self.velocities(self._frozen), landmarks=hosts, hosts=hosts, axes=axes)
+        carriers = self._cast.unrelated[:PROBED]
+        return Probe(rules, watch, self.velocities(self._frozen), landmarks=carriers, carriers=carriers, axes=axes)
 
     def features(self, prompt: str) -> Set[object]:
         return content_words(prompt)

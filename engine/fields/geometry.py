@@ -10,15 +10,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from engine.objective.prompts import words_in
+from engine.thresholds import SHARED, SHARED_BY_TEXT, TOKEN_LEAK, WORD_COSINE, WORD_ORDER
 
 DIMENSIONS = 256
-
-# The words field's assumptions, fitted to runs on the pocket model.
-LIKENESS = 0.25  # the cosine of two distinct words
-WORD_ORDER = 0.2  # the length that a pair of neighbours adds to its words' directions
-SHARED = 0.82  # of a step on one prompt, the share that reaches every other, ∅ included
-SHARED_BY_TEXT = 0.02  # and the further share that reaches every other but ∅
-TOKEN_LEAK = 0.003  # what an edit of one word's tokens does to ∅; a longer prompt has more tokens to catch it
 
 
 @dataclass(frozen=True)
@@ -43,7 +37,7 @@ def words_geometry(prompts: Sequence[str]) -> Geometry:
     words = [words_in(prompt) for prompt in prompts]
     singles, pairs = _counts(words), _counts([list(pairwise(each)) for each in words])
     common = singles.sum(1, keepdim=True).sqrt()
-    parts = torch.cat([LIKENESS**0.5 * common, (1 - LIKENESS) ** 0.5 * singles, WORD_ORDER * pairs], dim=1)
+    parts = torch.cat([WORD_COSINE**0.5 * common, (1 - WORD_COSINE) ** 0.5 * singles, WORD_ORDER * pairs], dim=1)
     directions = parts @ _axes(1 << parts.shape[1].bit_length())[: parts.shape[1]]
 
     has_text, own = common.sign(), normalize(singles)

@@ -17,15 +17,13 @@ from torch.nn.functional import normalize
 from engine.fields.geometry import Geometry, words_geometry
 from engine.files import cache_home, write_file
 from engine.recipe import PipelineSettings
+from engine.thresholds import CAUGHT, MEASURED_SHARE, SPREAD
 
-METHOD = 2  # raise it when the survey changes, so that old measurements are not mixed with new
+METHOD = 2  # raise it when the features change, so that old measurements are not mixed with new
 DEFAULTS = "defaults.json"
-SPREAD = 0.25  # in a run prompts move more alike than their first gradients say, so differences shrink to this
-CAUGHT = 0.15  # how far a prompt moves for what the closed-form edit finds in it
-MEASURED_SHARE = 0.7  # of the kernel; the rest is the words field's, which steadies it
 
 
-class Measurement(NamedTuple):
+class PromptFeatures(NamedTuple):
     """Of one prompt. The first two are sketches: they keep inner products, at a size that no model changes."""
 
     direction: Tensor  # f(p) − f(∅), at each of a few latents
@@ -34,7 +32,7 @@ class Measurement(NamedTuple):
     reader: Tensor  # for a single word, what the closed-form edit that replaces it reads from a token; else no rows
 
 
-class Measurements:
+class FeatureCache:
     """`fingerprint` tells one model's weights from another's.
 
     They are filed under the settings with the model's defaults filled in, which only the loaded model can tell.
@@ -55,7 +53,7 @@ class Measurements:
         """A damaged file counts as none."""
         return [prompt for prompt in prompts if not self._folder or not _is_whole(self._path(prompt))]
 
-    def write(self, prompt: str, measurement: Measurement) -> None:
+    def write(self, prompt: str, measurement: PromptFeatures) -> None:
         write_file(self._path(prompt), save(measurement._asdict()))
 
     def geometry(self, prompts: Sequence[str]) -> Geometry:
@@ -75,7 +73,7 @@ class Measurements:
         return self._folder / f"{_digest(prompt)}.safetensors"
 
 
-def _caught(records: Sequence[Measurement]) -> Tensor:
+def _caught(records: Sequence[PromptFeatures]) -> Tensor:
     """How much the closed-form edit on the second prompt finds in the first, beside what it finds in its own."""
     tokens, readers = (torch.cat([record[part] for record in records]) for part in (2, 3))
     token_owners, reader_owners = (
@@ -92,13 +90,13 @@ def _is_whole(path: Path) -> bool:
     return False
 
 
-def _read(path: Path) -> Measurement:
+def _read(path: Path) -> PromptFeatures:
     return _decode(path, path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=2048)
-def _decode(path: Path, written: int) -> Measurement:
-    return Measurement(**load(path.read_bytes()))
+def _decode(path: Path, written: int) -> PromptFeatures:
+    return PromptFeatures(**load(path.read_bytes()))
 
 
 def _digest(*parts: object) -> str:

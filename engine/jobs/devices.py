@@ -3,6 +3,7 @@
 A GPU is known by its UUID, as the driver numbers cards by their slots and CUDA puts the fastest first.
 """
 
+import math
 import os
 import subprocess
 import sys
@@ -82,6 +83,16 @@ def read_gpus() -> list[Gpu]:
 def chosen(device: str | None) -> str:
     """Where a GPU is visible, the default is CUDA: if torch cannot use it, work must fail, and not crawl on the CPU."""
     return device if device and device != "auto" else "cuda" if visible_gpus() else "auto"
+
+
+def card_memory(device: str | None) -> float | None:
+    """The bytes of the largest card that `device` may mean; None for the CPU, and infinite if the driver is silent."""
+    kind, _, index = chosen(device).partition(":")
+    if kind != "cuda":
+        return None
+    totals = {gpu.id: gpu.total for gpu in read_gpus()}
+    cards = visible_gpus()[int(index) :][:1] if index else list(totals)
+    return max((totals.get(each, math.inf) for each in cards), default=math.inf)
 
 
 def place(device: str | None) -> tuple[list[str], str]:

@@ -18,12 +18,12 @@ from engine.files import jobs_home, real_path
 from engine.jobs import locks
 from engine.jobs.devices import CPU, SPARE, place
 from engine.jobs.job import LOCK
+from engine.jobs.preflight import refuse_bad_input
 from engine.jobs.tickets import Ticket, runner_file, ticket_path, wake_runners
 from engine.lora.keys import read_scales
-from engine.models.builtin import BUILT_IN
+from engine.models.registry import BUILT_IN
 from engine.recipe import NoRecipeError, Recipe, as_recipe, load_recipe
 from engine.runs.folder import EVENTS, LORA, RECIPE, lora_at
-from engine.training.preflight import refuse_bad_input
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -1,41 +1,17 @@
-"""`events.jsonl`: what a run says as it goes, and what that adds up to."""
+"""What a run's events add up to."""
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, cast
 
-from engine.jobs.curves import MOST_POINTS, Curve
-
-Event = dict[str, Any]
-
-LONG_BACKLOG = 400_000  # bytes of unread events, above which they are skimmed
-STEPS_A_STRETCH = 3
-_RARE = [b'{"event": "%b"' % kind for kind in (b"phase", b"probe", b"preview", b"verdict")]
-
-
-def append_event(path: Path, event: Event) -> None:
-    with path.open("a", encoding="utf-8") as file:
-        file.write(json.dumps(event) + "\n")
-
-
-def rewind(path: Path, step: int) -> None:
-    """Drop what a run that goes on from `step` will say again, and a torn last line. This needs no free space."""
-    with path.open("r+b") as file:
-        end = len(file.readline())
-        for line in file if step else ():
-            try:
-                event = json.loads(line)
-                if not line.endswith(b"\n") or event["event"] == "verdict" or event.get("step", 0) > step:
-                    break
-            except (ValueError, LookupError, TypeError):
-                break
-            end += len(line)
-        file.truncate(end)
+from engine.jobs.curves import Curve
+from engine.runs.events import Event, PreviewEvent, ProbeEvent
+from engine.runs.result import RunVerdict
 
 
 @dataclass
@@ -49,9 +25,9 @@ class Status:
     loss: float | None = None
     fetched: tuple[int, int] = (0, 0)  # the bytes of a download that have come, and all of them
     indexed: tuple[int, int] = (0, 0)  # the prompts of the model's vocabulary that are encoded, and all of them
-    probe: Event = field(default_factory=dict)  # the latest such event
-    preview: Event = field(default_factory=dict)
-    findings: Event = field(default_factory=dict)  # the verdict event
+    probe: ProbeEvent = field(default_factory=lambda: cast(ProbeEvent, {}))  # the latest, or empty
+    preview: PreviewEvent = field(default_factory=lambda: cast(PreviewEvent, {}))
+    verdict: RunVerdict = field(default_factory=RunVerdict)
     _curves: dict[str, Curve] = field(default_factory=lambda: defaultdict(Curve))
     _paced_from: tuple[int, float] | None = None  # a step and its time
     _offset: int = 0
@@ -83,9 +59,8 @@ class Status:
                 self.fetched = (event["bytes"], event["total"]) if "bytes" in event else (0, 0)
                 self.indexed = (event["prompts"], event["total"]) if "prompts" in event else (0, 0)
             case "step":
-                self.step, self.seconds, self.done, self.loss = (
-                    event[key] for key in ("step", "seconds", "done", "loss")
-                )
+                self.step, self.seconds = event["step"], event["seconds"]
+                self.done, self.loss = event["done"], event["loss"]
                 self._paced_from = self._paced_from or (self.step, self.seconds)
                 for rule, loss in event["losses"].items():
                     self._curves[rule].add(self.step, loss)
@@ -94,7 +69,7 @@ class Status:
             case "preview":
                 self.preview = event
             case "verdict":
-                self.findings = {key: value for key, value in event.items() if key != "event"}
+                self.verdict = cast(RunVerdict, {key: value for key, value in event.items() if key != "event"})
 
     def follow(self, path: Path) -> bool:
         """Apply the events written since the last call, and say whether anything changed."""
@@ -110,22 +85,6 @@ class Status:
         return before != (self._offset, self._last_line)
 
     def _unread(self, file: IO[bytes]) -> Iterator[bytes]:
-        backlog = os.fstat(file.fileno()).st_size - self._offset
-        is_long = backlog > LONG_BACKLOG
-        # With twice as many stretches as a curve has points, each point gets some steps.
-        while stretch := file.read(backlog // (2 * MOST_POINTS) if is_long else -1) + file.readline():
-            if not (whole := stretch[: stretch.rfind(b"\n") + 1]):
-                return
-            self._offset += len(whole)
-            self._last_line = whole[whole.rfind(b"\n", 0, -1) + 1 :]
-            yield from _skim(whole) if is_long else whole.splitlines()
-            if len(whole) < len(stretch):
-                return
-
-
-def _skim(lines: bytes) -> Iterator[bytes]:
-    """The last few lines, and the last of each rare kind."""
-    starts, start = {lines.rfind(kind) for kind in _RARE}, len(lines)
-    for _ in range(STEPS_A_STRETCH):
-        starts.add(start := lines.rfind(b"\n", 0, max(start - 1, 0)) + 1)
-    return (lines[start : lines.index(b"\n", start)] for start in sorted(starts - {-1}))
+        for line in takewhile(lambda line: line.endswith(b"\n"), file):
+            self._offset, self._last_line = self._offset + len(line), line
+            yield line

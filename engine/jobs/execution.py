@@ -8,22 +8,24 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from engine.errors import InputError, RunError, first_line
-from engine.jobs.events import Event, Status, append_event, rewind
+from engine.jobs.events import Status
 from engine.jobs.job import Job, State
-from engine.jobs.warm import Emit, WarmModel
+from engine.jobs.warm import WarmModel
 from engine.recipe import load_recipe
+from engine.runs.events import Emit, Event, append_event, rewind
 from engine.runs.folder import CHECKPOINT, EVENTS, LOG, RECIPE, checkpoint_step
+from engine.runs.result import Result
 
 PATIENT_PHASES = ("training", "saving")  # a stop waits for their next event
 _TURN = threading.RLock()  # loading a model patches torch for the whole process, so threads take turns
 
 
-def execute(job: Job, device: str | None, warm: WarmModel, on_event: Emit | None = None) -> dict[str, Any]:
+def execute(job: Job, device: str | None, warm: WarmModel, on_event: Emit | None = None) -> Result:
     """Run a job whose lock this process holds. However it ends, its result says so."""
     status, is_stopping = Status(), False
+    should_stop: Callable[[], bool]
 
     def emit(event: Event) -> None:
         nonlocal is_stopping
@@ -43,8 +45,8 @@ def execute(job: Job, device: str | None, warm: WarmModel, on_event: Emit | None
             job.follow(status)
             recipe = load_recipe(job.folder / RECIPE)
             emit({"event": "phase", "phase": "loading"})
+            from engine.torch_settings import restored_settings  # only now, as torch takes seconds
             from engine.training.run import run
-            from engine.training.torch_settings import restored_settings
 
             with restored_settings():
                 run(warm.load(recipe, device, emit), recipe, job.folder, emit)

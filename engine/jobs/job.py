@@ -6,18 +6,20 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from engine.errors import InputError
 from engine.files import project_path, remove_drafts, replacing
 from engine.jobs import locks
 from engine.jobs.events import Status
-from engine.jobs.squeue import Submissions
+from engine.jobs.slurm.squeue import Submissions
 from engine.jobs.tickets import ticket_path
 from engine.runs.folder import EVENTS, LOG, LORA, RECIPE, RESULT, RUN_FILES, START
-from engine.runs.result import blank_result, read_result
+from engine.runs.result import Result, make_result, read_result
 
 RECORD, LOCK, STOP = "job.json", "lock", "stop"
+# Disk space for the result of a run that fills its disk. It is named as a draft, and so is removed with those.
+RESERVE, RESERVE_BYTES = f".0.{RESULT}", 8192
 REMOVED = "removed-"  # a file of this name keeps the highest id that was removed from being used again
 
 
@@ -86,7 +88,7 @@ class Job:
     def state(self) -> State:
         return self.outcome()[0]
 
-    def outcome(self) -> tuple[State, dict[str, Any]]:
+    def outcome(self) -> tuple[State, Result]:
         """The state, and the result that goes with it: none while the job is live, or if it is lost."""
         # In the order of a job's life: it is locked before its ticket goes, and has a result before it is let go.
         if live := self._live_state():
@@ -95,13 +97,11 @@ class Job:
             return State(result["state"]), result
         return self._live_state() or State.LOST, {}
 
-    def result(self) -> dict[str, Any] | None:
+    def result(self) -> Result | None:
         """The contents of result.json. A job that waits to be resumed still has its last."""
-        if not self.owns_folder():
-            return None
         with suppress(OSError, ValueError):
-            return read_result(self.folder / RESULT)
-        return locks.read_note(self.entry / LOCK).get("result")
+            return read_result(self.folder / RESULT) if self.owns_folder() else None
+        return None
 
     def follow(self, status: Status) -> bool:
         """Bring `status` up to date, and say whether it changed."""
@@ -129,7 +129,7 @@ class Job:
             "error": self.why_lost() if state is State.LOST else result.get("error"),
             "phase": status.phase if is_running else None,
             "progress": status.progress if is_running else None,
-            "pid": locks.read_note(self.entry / LOCK).get("pid") if is_running else None,
+            "pid": self._pid() if is_running else None,
             "sweep": self.sweep,
             "slurm": self.slurm.current if state.is_live else None,
         }
@@ -161,26 +161,26 @@ class Job:
                     self.finish(State.STOPPED, status)
 
     def begin(self) -> None:
-        """For the lock's holder. The note that this leaves in the lock reserves room for a result on a full disk."""
-        locks.write_note(self.entry / LOCK, {"pid": os.getpid()})
+        """For the lock's holder."""
+        with suppress(OSError):
+            (self.entry / LOCK).write_text(json.dumps({"pid": os.getpid()}), encoding="utf-8")
         (self.own_folder() / RESULT).unlink(missing_ok=True)
         for name in RUN_FILES:
             remove_drafts(self.folder / name)
+        (self.folder / RESERVE).write_bytes(bytes(RESERVE_BYTES))
 
-    def finish(self, state: State, status: Status, **more: str) -> dict[str, Any]:
-        """Write the result, and give it."""
-        outcome = {"state": state.value, "steps": status.step} | blank_result()
-        outcome["train_seconds"] = round(status.seconds, 3)
-        text = json.dumps(outcome | status.findings | more, indent=2) + "\n"
+    def finish(self, state: State, status: Status, error: str | None = None) -> Result:
+        """Write the result, and give it as it reads back."""
+        text = json.dumps(make_result(state, status.step, status.seconds, status.verdict, error), indent=2) + "\n"
         try:
             if self.owns_folder():
+                (self.folder / RESERVE).unlink(missing_ok=True)
                 with replacing(self.folder / RESULT) as draft:
                     draft.write_text(text, encoding="utf-8")
         except OSError:
-            if state is State.DONE:
+            if state is State.DONE:  # otherwise the job shows as lost, and what ended it is the news
                 raise
-            locks.write_note(self.entry / LOCK, {"result": outcome | more})
-        return dict(json.loads(text))
+        return cast(Result, json.loads(text))
 
     def remove(self) -> None:
         """Forget the job, and delete the files that it wrote. Its id is not used again."""
@@ -238,6 +238,11 @@ class Job:
                 is_named = f"start = {lora}" in (later.folder / RECIPE).read_text("utf-8")
                 if is_named and not (later.folder / START).exists() and later.state() is not State.DONE:
                     raise InputError(f"job {later.id} starts from job {self.id}'s LoRA: finish or remove that first")
+
+    def _pid(self) -> int | None:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            return int(json.loads((self.entry / LOCK).read_bytes())["pid"])
+        return None
 
     def _live_state(self) -> State | None:
         if self._ticket.exists():

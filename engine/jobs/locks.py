@@ -1,15 +1,13 @@
 """File locks. The system frees one when its holder dies, so they are true to kills, reboots and reused process ids."""
 
 import fcntl
-import json
 import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 Lock = IO[bytes]  # held for as long as any process keeps this file open
-NOTE_BYTES = 4000
 
 
 def take(path: Path, patience: float = 0.0) -> Lock | None:
@@ -40,16 +38,3 @@ def is_held(path: Path) -> bool:
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
-
-
-def write_note(path: Path, note: dict[str, Any]) -> None:
-    """Keep a note in a lock's file. It is padded and written in place, so that the next one fits on a full disk."""
-    with suppress(OSError), path.open("r+b") as file:
-        file.write(json.dumps(note).encode().ljust(NOTE_BYTES))
-        file.truncate()
-
-
-def read_note(path: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads(path.read_bytes()))
-    return {}

@@ -12,15 +12,16 @@ from engine.files import output_folder
 from engine.jobs.devices import place
 from engine.jobs.execution import execute
 from engine.jobs.job import STOP, Job
-from engine.jobs.room import refuse_what_cannot_fit
-from engine.jobs.squeue import ENDED
+from engine.jobs.preflight import refuse_bad_input, refuse_what_cannot_fit
+from engine.jobs.slurm.squeue import ENDED
 from engine.jobs.store import create_job
 from engine.jobs.tickets import Ticket, dismiss_idle_runners, wake_runners
-from engine.jobs.warm import Emit, WarmModel
-from engine.models.builtin import BUILT_IN
+from engine.jobs.warm import WarmModel
+from engine.models.registry import BUILT_IN
+from engine.models.warnings import vocabulary_warning
 from engine.recipe import Recipe, as_recipe, load_recipe, with_own_files
+from engine.runs.events import Emit
 from engine.runs.folder import RECIPE, checkpoint_step
-from engine.training.preflight import refuse_bad_input, vocabulary_warning
 
 
 class UnknownWordsWarning(UserWarning):
@@ -58,7 +59,7 @@ def train(
         with lock:
             if on_event:
                 on_event({"event": "created", "job": job.id, "time": job.created, "folder": str(job.folder)})
-            return execute(job, device, WarmModel(), on_event) | {"id": job.id, "folder": str(job.folder)}
+            return {**execute(job, device, WarmModel(), on_event), "id": job.id, "folder": str(job.folder)}
     except InputError:
         job.discard()
         raise
@@ -121,7 +122,7 @@ def _submit(jobs: Sequence[Job], recipe: Recipe) -> None:
     """The jobs share a device, and what `recipe` says of where they run."""
     try:
         if recipe.slurm:
-            from engine.jobs.slurm import submit
+            from engine.jobs.slurm.submit import submit
 
             return submit(jobs, recipe.slurm)
         runners, device = place(jobs[0].device)

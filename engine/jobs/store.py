@@ -15,6 +15,7 @@ from engine.files import jobs_home, output_folder, real_path, replacing
 from engine.jobs import locks
 from engine.jobs.job import LOCK, RECORD, REMOVED, Job, State
 from engine.objective.pool import load_pool
+from engine.runs.events import CreatedEvent
 from engine.runs.folder import EVENTS, POOL, RECIPE, RUN_FILES, START
 
 if TYPE_CHECKING:
@@ -53,10 +54,10 @@ def job_of(folder: str | Path) -> Job:
             created = float(json.loads(events.readline())["time"])
     except (OSError, ValueError, LookupError, TypeError):
         raise InputError(f"{folder} holds no run: it has no readable {EVENTS}") from None
-    fellows = [job for job in list_jobs() if job.created == created]
-    if own := [job for job in fellows if job.folder == folder]:
+    same_time = [job for job in list_jobs() if job.created == created]
+    if own := [job for job in same_time if job.folder == folder]:
         return own[0]
-    if moved := [job for job in fellows if not job.owns_folder() and not job.state().is_live]:
+    if moved := [job for job in same_time if not job.owns_folder() and not job.state().is_live]:
         job = replace(moved[0], folder=folder, levels_made=0)
     else:
         job = Job(_new_entry(), folder, recipe.phrase, recipe.model.id, created)
@@ -89,7 +90,7 @@ def create_job(
                 events = (job.folder / EVENTS).open("x", encoding="utf-8")  # of two racing runs, one wins
                 unclaim.callback((job.folder / EVENTS).unlink)
                 with events:
-                    print(json.dumps({"event": "created", "job": job.id, "time": created}), file=events)
+                    print(json.dumps(CreatedEvent(event="created", job=job.id, time=created)), file=events)
                 unclaim.pop_all()
             _copy_files(recipe, job.folder)
             save_recipe(recipe, job.folder / RECIPE)

@@ -1,6 +1,6 @@
 """The queue: a file for each piece of work that waits, and a runner for each device, started when there is some.
 
-A runner holds its seat, a lock, for as long as it lives, and a second lock while it trains.
+A runner holds its worker lock, a lock, for as long as it lives, and a second lock while it trains.
 """
 
 import json
@@ -69,7 +69,7 @@ def wake_runners(home: Path | None = None) -> None:
         stack.enter_context(wait_for(home / "runners" / "waking"))
         named = {runner for ticket in tickets for runner in ticket.runners}
         free = {runner for runner in named if not is_held(runner_file(home, runner, "busy"))}
-        alive = {runner for runner in free if is_held(runner_file(home, runner, "seat"))}
+        alive = {runner for runner in free if is_held(runner_file(home, runner, "worker"))}
         for ticket in tickets:
             if choices := [runner for runner in ticket.runners if runner in free]:
                 runner = min(choices, key=lambda runner: runner not in alive)
@@ -82,25 +82,25 @@ def wake_runners(home: Path | None = None) -> None:
 
 def dismiss_idle_runners(home: Path) -> None:
     """Have the runners that are not working give their memory back now."""
-    for seat in (home / "runners").glob(runner_file(home, "", "seat").stem + "*.seat"):
+    for worker_lock in (home / "runners").glob(runner_file(home, "", "worker").stem + "*.worker"):
         with suppress(OSError):
-            seat.with_suffix(".leave").touch()
+            worker_lock.with_suffix(".leave").touch()
 
 
 def _start(home: Path, runner: str) -> None:
-    if not (seat := take(runner_file(home, runner, "seat"))):
+    if not (worker_lock := take(runner_file(home, runner, "worker"))):
         return
     # It outlives this process's folder, so it has one of its own, and relative paths must not reach it.
     paths = {name: str(real_path(path)) for name in PATH_VARIABLES if (path := os.environ.get(name))}
-    with seat, runner_file(home, runner, "log").open("wb") as log:
+    with worker_lock, runner_file(home, runner, "log").open("wb") as log:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "engine.jobs.worker", str(home), runner, str(seat.fileno())],
+            [sys.executable, "-P", "-m", "engine.jobs.local.worker", str(home), runner, str(worker_lock.fileno())],
             cwd=home,
             env=os.environ | paths | visibility(runner),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            pass_fds=[seat.fileno()],
+            pass_fds=[worker_lock.fileno()],
             start_new_session=True,
         )
     threading.Thread(target=process.wait, daemon=True).start()  # leave no zombie

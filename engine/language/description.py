@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from engine.language.parser import Statement
 from engine.language.rule import DEFAULT_GUIDANCE, RANDOM_PROMPT, Op, Rule
 from engine.language.syntax import spell_number
+from engine.thresholds import STRONGEST_ERASE
 
 
 def sentence(statement: Statement) -> str:
@@ -68,9 +69,11 @@ def _guidance(rule: Rule) -> str:
 def _erasure(rule: Rule) -> str:
     concept = _name(rule.a)
     if rule.anchor:
-        text = f"Neutralize {concept} by moving it towards {_name(rule.anchor)}"
+        text = f"Erase {concept} by moving it towards {_name(rule.anchor)}"
     elif rule.guidance == 0:
-        text = f"Neutralize {concept}"
+        text = f"Erase {concept}"
+    elif 0 < rule.guidance <= STRONGEST_ERASE:
+        text = f"Erase {concept} and steer away from it,{_guidance(rule)}"
     elif rule.guidance > 0:
         text = f"Turn {concept} into its opposite{_guidance(rule)}"
     else:

@@ -49,7 +49,7 @@ class Finding(NamedTuple):
 
 
 class Fault(Exception):
-    """Ends the reading of one rule. `guesses` are edits that might mend it, likeliest first."""
+    """Ends the reading of one rule. `guesses` are edits that might fix it, likeliest first."""
 
     def __init__(self, span: Span, message: str, *guesses: Edit) -> None:
         super().__init__(message)

@@ -3,7 +3,7 @@
 import re
 from typing import get_args
 
-from engine.language import repairs
+from engine.language import fixes
 from engine.language.diagnostics import Edit, Fault, OpenQuote, excerpt
 from engine.language.numerals import is_number, read_number
 from engine.language.rule import PROMPT_OPTIONS, Mode
@@ -69,10 +69,10 @@ def _name(source: Source, clause: Clause, option: Option) -> str:
         if is_number(option.value) or _MISTYPED_NUMBER.fullmatch(shape_of(option.value.text)):
             return "alpha"
         raise _stray_text(source, clause, option)
-    if option.name not in repairs.OPTION_NAMES:
+    if option.name not in fixes.OPTION_NAMES:
         name = {"weight": "alpha", "strength": "guidance"}.get(option.name, option.name)
-        renamed = [Edit(option.label, f":{known}=") for known in repairs.closest(name, repairs.OPTION_NAMES)]
-        message = f'Unknown option "{excerpt(option.name)}". The options are {", ".join(repairs.OPTION_NAMES)}.'
+        renamed = [Edit(option.label, f":{known}=") for known in fixes.closest(name, fixes.OPTION_NAMES)]
+        message = f'Unknown option "{excerpt(option.name)}". The options are {", ".join(fixes.OPTION_NAMES)}.'
         raise Fault(option.span, message, *renamed, Edit(option.span))
     symbol = clause.operators[0].symbol
     if symbol not in (allowed := ALLOWED_ON.get(option.name, (symbol,))):
@@ -84,10 +84,10 @@ def _name(source: Source, clause: Clause, option: Option) -> str:
 def _stray_text(source: Source, clause: Clause, option: Option) -> Fault:
     """The fault for a colon followed by neither a number nor `name=`."""
     text = option.value.text
-    guesses = [Edit(option.value.span, f"mode={text}"), *repairs.mend_bare_option(option)]
+    guesses = [Edit(option.value.span, f"mode={text}"), *fixes.mend_bare_option(option)]
     message = f'"{excerpt(text)}" is neither a weight nor an option.'
     if option is clause.options[0] and clause.sides[-1].text:
-        return Fault(option.span, f"{message} {COLON_IN_TEXT}", *guesses, *repairs.mend_colon(source, clause))
+        return Fault(option.span, f"{message} {COLON_IN_TEXT}", *guesses, *fixes.mend_colon(source, clause))
     before = next((other for other in clause.options if other.span[1] == option.span[0]), None)
     if before and before.name in PROMPT_OPTIONS and not before.value.quoted:
         whole = (before.value.span[0], option.span[1])
@@ -108,7 +108,7 @@ def _value(source: Source, name: str, option: Option) -> float | str:
     if name == "mode":
         mode = shape_of(words.text).lower()
         if mode not in _MODES:
-            guesses = [Edit(words.span, known) for known in repairs.closest(mode, _MODES)]
+            guesses = [Edit(words.span, known) for known in fixes.closest(mode, _MODES)]
             raise Fault(words.span, f'Unknown mode "{excerpt(mode)}". The modes are {", ".join(_MODES)}.', *guesses)
         return mode
     number = read_number(option)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from engine.language import repairs
+from engine.language import fixes
 from engine.language.diagnostics import Edit, Fault
 from engine.language.options import COLON_IN_TEXT, find_option, read_options, refuse_open_quote
 from engine.language.rule import SYMBOLS, Op, Rule
@@ -63,14 +63,14 @@ def _check_one_operator(source: Source, clause: Clause) -> None:
     if len(clause.operators) > 1:
         first, second = (operator.symbol for operator in clause.operators[:2])
         message = f"This rule has two operators, {first} and {second}. Part rules with |, and put text in quotes."
-        raise Fault(clause.head, message, *repairs.keep_one_operator(source, clause))
+        raise Fault(clause.head, message, *fixes.keep_one_operator(source, clause))
     if clause.operators:
         return
     for option in clause.options:
-        if not repairs.is_recognized(option) and any(operators_in(source.shape, *option.span)):
-            raise Fault(clause.span, COLON_IN_TEXT, *repairs.mend_colon(source, clause))
+        if not fixes.is_recognized(option) and any(operators_in(source.shape, *option.span)):
+            raise Fault(clause.span, COLON_IN_TEXT, *fixes.mend_colon(source, clause))
     message = "This rule has no operator. End it with ++ or --, or join two prompts with =, #, % or ~."
-    raise Fault(clause.span, message, *repairs.add_operator(source, clause))
+    raise Fault(clause.span, message, *fixes.add_operator(source, clause))
 
 
 def _sides(source: Source, clause: Clause) -> tuple[str, str]:

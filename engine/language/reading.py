@@ -9,9 +9,9 @@ from engine.language.diagnostics import Diagnostic, Edit, Fault, Finding, OpenQu
 from engine.language.parser import Statement, parse_clause
 from engine.language.rule import RANDOM_PROMPT, Rule
 from engine.language.scanner import MAX_RULES, Clause, Scanner, scan
-from engine.language.slips import find_at_signs, find_slips
 from engine.language.source import UNREADABLE, Source, Span
 from engine.language.tokens import Token, tokenize
+from engine.language.warnings import find_at_signs, find_warnings
 from engine.language.weights import check_weights
 
 MAX_CHARACTERS = 50_000
@@ -126,11 +126,11 @@ def _parse(source: Source, clauses: Sequence[Clause]) -> tuple[list[Statement], 
             statements.append(parse_clause(source, clause))
         except Fault as fault:
             guesses = (guess for guess in fault.guesses if not (quote_is_open and '"' in guess.text))
-            edit = next((guess for guess in guesses if _mends(source, clause, guess)), None)
+            edit = next((guess for guess in guesses if _candidates(source, clause, guess)), None)
             quote_is_open |= isinstance(fault, OpenQuote)
             findings.append(Finding("error", fault.span, fault.message, edit))
         else:
-            findings += find_slips(source, statements[-1])
+            findings += find_warnings(source, statements[-1])
     if all(clause.is_blank for clause in active):
         findings.append(_no_rules(source, [clause for clause in clauses if clause.mute and not clause.is_blank]))
     return statements, [*findings, *check_weights(source, statements)]
@@ -140,11 +140,11 @@ def _no_rules(source: Source, muted: Sequence[Clause]) -> Finding:
     if not muted:
         return Finding("error", (0, len(source.text)), "The phrase has no rules. One looks like cat=dog.")
     unmutings = ((clause, Edit(clause.mute)) for clause in muted if clause.mute)
-    edit = next((edit for clause, edit in unmutings if _mends(source, clause, edit)), None)
+    edit = next((edit for clause, edit in unmutings if _candidates(source, clause, edit)), None)
     return Finding("error", muted[0].span, "Every rule is muted by the // before it.", edit)
 
 
-def _mends(source: Source, clause: Clause, edit: Edit) -> bool:
+def _candidates(source: Source, clause: Clause, edit: Edit) -> bool:
     """Whether the clause parses after the edit. Only the clause is read again, so the time stays linear."""
     mended = Source(source[clause.span[0], edit.span[0]] + edit.text + source[edit.span[1], clause.span[1]])
     parts = list(Scanner(mended, (0, len(mended.text))))

@@ -21,10 +21,10 @@ class Starter:
 
 
 STARTERS = (
+    Starter("Erase", "{a}--", {"erase": "red"}),
     Starter("Erase, but keep a neighbour", "{a}--|{b}#{b}", {"erase": "red", "keep": "stripe"}),
     Starter("Erase, and keep all else", "{a}--|#|{b}#{b}", {"erase": "red", "keep above all": "stripe"}),
     Starter("Erase, so that it does not turn up by chance", "{a}--:guidance=0.5", {"erase": "red"}),
-    Starter("Erase (neutralize)", "{a}--", {"erase": "red"}),
     Starter("Turn into its opposite", "{a}--:guidance=1", {"reverse": "red"}),
     Starter("Replace one thing with another", "{a}={b}|#", {"replace": "red", "with": "blue"}),
     Starter("Make a slider", "{a}++", {"more or less of": "red"}),

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from engine.language.diagnostics import Edit, Finding, excerpt
+from engine.language.fixes import remove_rule
 from engine.language.options import find_option
 from engine.language.parser import Statement
-from engine.language.repairs import remove_rule
 from engine.language.rule import Op, Rule
 from engine.language.source import Source
 

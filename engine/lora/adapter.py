@@ -109,6 +109,18 @@ class Adapter:
             for layer in self._layers.values():
                 layer.is_on = True
 
+    @contextmanager
+    def scratch(self) -> Iterator[None]:
+        """For trials: whatever is done to the weights within this is undone after it.
+
+        A second adapter would not do, as CUDA graphs have recorded the address of this one.
+        """
+        weights = self.flat.clone()
+        try:
+            yield
+        finally:
+            self.flat.copy_(weights)
+
     def remove(self) -> None:
         """Give the model back as it came."""
         for name, layer in self._layers.items():

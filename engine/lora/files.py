@@ -58,7 +58,7 @@ def stacked(*loras: Lora) -> Lora:
 
 
 @contextmanager
-def wearing(model: Model, lora: Lora, strength: float = 1.0) -> Iterator[None]:
+def apply_lora(model: Model, lora: Lora, strength: float = 1.0) -> Iterator[None]:
     """Within this the LoRA is part of the frozen model. The weights themselves are not touched."""
 
     def add(a: Tensor, b: Tensor, _: object, inputs: tuple[Tensor], outputs: Tensor) -> Tensor:

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
+from safetensors import SafetensorError, safe_open
+
 from engine.errors import InputError, first_line
 
 CONFIG_KEY = "lora_adapter_metadata"  # where diffusers keeps peft's settings
@@ -29,8 +31,6 @@ def paired(tensors: Mapping[str, Matrix], path: Path) -> dict[str, tuple[Matrix,
 
 def read_scales(path: Path) -> dict[str, float]:
     """What each module's product is multiplied by: alpha / rank. From the header alone, which this also checks."""
-    from safetensors import SafetensorError, safe_open
-
     try:
         with safe_open(path, "numpy") as file:
             shapes = {key: file.get_slice(key).get_shape() for key in file.keys()}  # noqa: SIM118 (it is no dict)

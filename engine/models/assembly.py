@@ -11,13 +11,14 @@ from tempfile import TemporaryDirectory
 from engine.errors import InputError
 from engine.files import cache_home
 from engine.models import hub
-from engine.models.builtin import ENCODER, ENCODER_FILES
+from engine.models.download import OnBytes, download
+from engine.models.registry import ENCODER, ENCODER_FILES
 
 START_TOKEN = "<|endoftext|>"
 PLACES = {name: f"{'tokenizer' if name.startswith('tokenizer') else 'text_encoder'}/{name}" for name in ENCODER_FILES}
 
 
-def assemble(parts: Path) -> Path:
+def assemble(parts: Path, on_bytes: OnBytes | None = None) -> Path:
     """The whole pipeline, for a folder that lacks only the tokenizer and the text encoder. Raises `InputError`.
 
     Only files that the hub's cache lacks are downloaded. Each file is renamed into place, and has the same content
@@ -26,6 +27,7 @@ def assemble(parts: Path) -> Path:
     folder = assembled_folder(parts)
     if is_assembled(parts):
         return folder
+    download(hub.ENCODER_LISTING, ENCODER_FILES, on_bytes)
     fetched = {name: hub.cached(ENCODER, name) or hub.fetch(ENCODER, name) for name in ENCODER_FILES}
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -2,27 +2,21 @@
 
 import json
 import os
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
-from string import punctuation
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from engine.errors import InputError
 from engine.models import assembly, hub
-from engine.models.builtin import BUILT_IN, BuiltIn
+from engine.models.download import OnBytes, download
 from engine.models.families import FAMILIES, SANA, Family
 from engine.models.hub import CHOICES, INDEX, INDEXES
-from engine.models.known import CHECKPOINTS, FP16_SANA
+from engine.models.known import FP16_SANA, KNOWN_MODELS
 from engine.models.parts import Weights, fault_of, read_header, weights_in
-from engine.objective.prompts import FUNCTION_WORDS, WORD
-from engine.recipe import POCKET
+from engine.models.registry import BUILT_IN, BuiltIn
+from engine.recipe import DEFAULT_MODEL
 
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
-
-POCKET_FOLDER = BUILT_IN[POCKET].parts
+POCKET_FOLDER = BUILT_IN[DEFAULT_MODEL].parts
 LIBRARIES = ("diffusers", "transformers")  # a part from any other would run code that came with the model
 
 
@@ -36,7 +30,7 @@ class Source:
     @property
     def is_distilled(self) -> bool | None:
         """Whether it draws in a few steps; None if neither its index nor a known checkpoint of its name tells."""
-        known = (each.is_distilled for each in CHECKPOINTS if each.family is self.family and each.is_named(self.name))
+        known = (each.is_distilled for each in KNOWN_MODELS if each.family is self.family and each.is_named(self.name))
         return bool(self.index["is_distilled"]) if "is_distilled" in self.index else next(known, None)
 
     @property
@@ -92,7 +86,7 @@ def find_model(model_id: str) -> Source:
     return Source(FAMILIES[pipeline], name, index, None if fault else index_file.parent)
 
 
-def fetch_model(model_id: str) -> Source:
+def fetch_model(model_id: str, on_bytes: OnBytes | None = None) -> Source:
     """As `find_model`, with its folder. The hub is asked only for a model that is not whole on disk.
 
     A modular pipeline's folder may then still lack parts, which its index takes from another repository.
@@ -100,11 +94,10 @@ def fetch_model(model_id: str) -> Source:
     if (source := find_model(model_id)).folder:
         return source
     if model_id in BUILT_IN:
-        return replace(source, folder=built_in_folder(model_id))
+        return replace(source, folder=assembly.assemble(BUILT_IN[model_id].parts, on_bytes))
     listing = hub.list_files(model_id)
     index_file = listing.index()
-    for name in listing.missing(listing.needed(find_model(model_id).index)):
-        hub.fetch(model_id, name, listing.revision)
+    download(listing, listing.needed(find_model(model_id).index), on_bytes)
     source = find_model(model_id)
     for part in (part for part, entry in source.index.items() if _libraries(entry)):
         is_borrowed = len(source.index[part]) == 3 and part != "transformer" and not (index_file.parent / part).exists()
@@ -153,41 +146,13 @@ def source_at_hand(model_id: str) -> Source | None:
 
 def family_at_hand(model_id: str) -> Family | None:
     """Of a known checkpoint, or of one on disk."""
-    found = next((each for each in CHECKPOINTS if each.id == model_id), None) or source_at_hand(model_id)
+    found = next((each for each in KNOWN_MODELS if each.id == model_id), None) or source_at_hand(model_id)
     return found.family if found else None
 
 
 def index_in(folder: Path) -> Path:
     """The file that names the folder's pipeline, or where it should be."""
     return next(filter(os.path.isfile, (folder / name for name in INDEXES)), folder / INDEX)
-
-
-def unknown_words(model_id: str, prompts: Iterable[str]) -> list[str]:
-    """The words that the model cannot read. Full-size models spell out any word, so only the pocket one has some."""
-    if not (tokenizer := _word_list(model_id)):
-        return []
-    unknown = tokenizer.token_to_id("<unk>")
-    words = dict.fromkeys(word for prompt in prompts for word in WORD.findall(prompt) if word.strip(punctuation))
-    # What gives no token at all, such as an emoji, is unknown too.
-    ids = {word: tokenizer.encode(word, add_special_tokens=False).ids for word in words}
-    return [word for word in words if not ids[word] or unknown in ids[word]]
-
-
-def reads_nothing_of(model_id: str, words: Collection[str]) -> bool:
-    """Whether some of the words are unknown to the model, and none of the rest means anything."""
-    if not (tokenizer := _word_list(model_id)) or not unknown_words(model_id, words):
-        return False
-    return set(tokenizer.encode(" ".join(words), add_special_tokens=False).tokens) <= {"<unk>", *FUNCTION_WORDS}
-
-
-@cache
-def _word_list(model_id: str) -> "Tokenizer | None":
-    """The tokenizer of a model that knows only some words."""
-    if not (model := BUILT_IN.get(model_id)) or not model.has_word_list:
-        return None
-    from tokenizers import Tokenizer
-
-    return Tokenizer.from_file(str(model.parts / "tokenizer" / "tokenizer.json"))
 
 
 def _built_in_source(model: BuiltIn) -> Source:

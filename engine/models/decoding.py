@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from engine.models.fit import DECODED_SIDE
+from engine.models.memory.size import DECODED_SIDE
 
 MARGIN = 1 / 8  # of a tile's side, on each side
 

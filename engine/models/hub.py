@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError, first_line
-from engine.models.builtin import BUILT_IN, ENCODER, ENCODER_FILES, ENCODER_SIZE
 from engine.models.parts import needed_among
+from engine.models.registry import BUILT_IN, ENCODER, ENCODER_FILES, ENCODER_SIZE
 
 INDEX = "model_index.json"
 INDEXES = INDEX, "modular_model_index.json"

@@ -14,7 +14,7 @@ FP16_SANA = re.compile(r"Sana_(600|1600)M_(512|1024)px", re.IGNORECASE)  # unles
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class KnownModel:
     id: str  # on the hub
     family: Family
     transformer: int  # millions of parameters, as are the next two
@@ -41,34 +41,34 @@ class Checkpoint:
         return float(call["guidance_scale" if "guidance_scale" in call else "true_cfg_scale"])
 
 
-def _with_distilled(base: Checkpoint, distilled_id: str) -> tuple[Checkpoint, Checkpoint]:
+def _with_distilled(base: KnownModel, distilled_id: str) -> tuple[KnownModel, KnownModel]:
     return base, replace(base, id=distilled_id, is_distilled=True)
 
 
 _SANA, _FLUX, _SD3 = "Efficient-Large-Model/Sana", "black-forest-labs/FLUX", "stabilityai/stable-diffusion-3.5"
-CHECKPOINTS = (
-    Checkpoint(f"{_SANA}_600M_512px_diffusers", SANA, 592, GEMMA_2B, SANA_VAE, 1152, 28, stride=32, side=512),
-    Checkpoint(f"{_SANA}_600M_1024px_diffusers", SANA, 592, GEMMA_2B, SANA_VAE, 1152, 28, stride=32),
-    Checkpoint(f"{_SANA}_1600M_1024px_BF16_diffusers", SANA, 1604, GEMMA_2B, SANA_VAE, 2240, 20, stride=32),
+KNOWN_MODELS = (
+    KnownModel(f"{_SANA}_600M_512px_diffusers", SANA, 592, GEMMA_2B, SANA_VAE, 1152, 28, stride=32, side=512),
+    KnownModel(f"{_SANA}_600M_1024px_diffusers", SANA, 592, GEMMA_2B, SANA_VAE, 1152, 28, stride=32),
+    KnownModel(f"{_SANA}_1600M_1024px_BF16_diffusers", SANA, 1604, GEMMA_2B, SANA_VAE, 2240, 20, stride=32),
     *_with_distilled(
-        Checkpoint("Tongyi-MAI/Z-Image", Z_IMAGE, 6155, QWEN3_4B, FLUX_VAE, 3840, 30), "Tongyi-MAI/Z-Image-Turbo"
+        KnownModel("Tongyi-MAI/Z-Image", Z_IMAGE, 6155, QWEN3_4B, FLUX_VAE, 3840, 30), "Tongyi-MAI/Z-Image-Turbo"
     ),
     *_with_distilled(
-        Checkpoint(f"{_FLUX}.2-klein-base-4B", KLEIN, 3876, QWEN3_4B, FLUX_VAE, 3072, 25), f"{_FLUX}.2-klein-4B"
+        KnownModel(f"{_FLUX}.2-klein-base-4B", KLEIN, 3876, QWEN3_4B, FLUX_VAE, 3072, 25), f"{_FLUX}.2-klein-4B"
     ),
     *_with_distilled(
-        Checkpoint(f"{_FLUX}.2-klein-base-9B", KLEIN, 9079, QWEN3_8B, FLUX_VAE, 4096, 32), f"{_FLUX}.2-klein-9B"
+        KnownModel(f"{_FLUX}.2-klein-base-9B", KLEIN, 9079, QWEN3_8B, FLUX_VAE, 4096, 32), f"{_FLUX}.2-klein-9B"
     ),
-    Checkpoint("Qwen/Qwen-Image", QWEN_IMAGE, 20430, QWEN2_VL_7B, QWEN_VAE, 3072, 60),
-    Checkpoint("Qwen/Qwen-Image-2512", QWEN_IMAGE, 20430, QWEN2_VL_7B, QWEN_VAE, 3072, 60),
-    *_with_distilled(Checkpoint("krea/Krea-2-Raw", KREA, 12820, QWEN3_VL_4B, QWEN_VAE, 6144, 28), "krea/Krea-2-Turbo"),
-    Checkpoint(
+    KnownModel("Qwen/Qwen-Image", QWEN_IMAGE, 20430, QWEN2_VL_7B, QWEN_VAE, 3072, 60),
+    KnownModel("Qwen/Qwen-Image-2512", QWEN_IMAGE, 20430, QWEN2_VL_7B, QWEN_VAE, 3072, 60),
+    *_with_distilled(KnownModel("krea/Krea-2-Raw", KREA, 12820, QWEN3_VL_4B, QWEN_VAE, 6144, 28), "krea/Krea-2-Turbo"),
+    KnownModel(
         "circlestone-labs/Anima-Base-v1.0-Diffusers", ANIMA, 1956, QWEN3_600M + ANIMA_CONDITIONER, QWEN_VAE, 2048, 28
     ),
-    Checkpoint(f"{_FLUX}.1-dev", FLUX, 11901, T5_XXL + CLIP_L, FLUX_VAE, 3072, 57),
-    Checkpoint(f"{_FLUX}.1-schnell", FLUX, 11891, T5_XXL + CLIP_L, FLUX_VAE, 3072, 57, is_distilled=True),
-    Checkpoint(f"{_SD3}-medium", SD3, 2243, T5_XXL + CLIP_L + CLIP_G, FLUX_VAE, 1536, 24),
+    KnownModel(f"{_FLUX}.1-dev", FLUX, 11901, T5_XXL + CLIP_L, FLUX_VAE, 3072, 57),
+    KnownModel(f"{_FLUX}.1-schnell", FLUX, 11891, T5_XXL + CLIP_L, FLUX_VAE, 3072, 57, is_distilled=True),
+    KnownModel(f"{_SD3}-medium", SD3, 2243, T5_XXL + CLIP_L + CLIP_G, FLUX_VAE, 1536, 24),
     *_with_distilled(
-        Checkpoint(f"{_SD3}-large", SD3, 8057, T5_XXL + CLIP_L + CLIP_G, FLUX_VAE, 2432, 38), f"{_SD3}-large-turbo"
+        KnownModel(f"{_SD3}-large", SD3, 8057, T5_XXL + CLIP_L + CLIP_G, FLUX_VAE, 2432, 38), f"{_SD3}-large-turbo"
     ),
 )

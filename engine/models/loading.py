@@ -12,9 +12,9 @@ import transformers
 
 from engine.errors import InputError, first_line
 from engine.models.base import Model, Origin
-from engine.models.builtin import pipeline_settings
 from engine.models.catalog import Source, fetch_model, find_model, weighted_parts
 from engine.models.parts import digest_of, weights_in
+from engine.models.registry import pipeline_settings
 from engine.recipe import Recipe
 
 

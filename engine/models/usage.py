@@ -4,9 +4,9 @@ from pathlib import Path
 from zlib import crc32
 
 from engine.language import RANDOM_PROMPT, read_phrase
-from engine.models.builtin import BUILT_IN, pipeline_settings
 from engine.models.catalog import family_at_hand, find_model, source_at_hand
 from engine.models.families import ANIMA, FAMILIES
+from engine.models.registry import BUILT_IN, pipeline_settings
 from engine.recipe import Recipe
 
 STOCK_INSTRUCTION = 3903089626  # the checksum of SANA's default, which is a page long and need not be passed

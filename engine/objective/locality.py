@@ -6,10 +6,10 @@ from dataclasses import replace
 from engine.language import RANDOM_PROMPT, Op, Rule
 from engine.objective.prompts import content_words
 from engine.objective.terms import Hinge, Match, Term, compile_rule
+from engine.thresholds import OVERSHOOT
 
 RANKS = 8, 128  # the least and the most that a default may be
 GEM_RANK = 16
-OVERSHOOT = 0.12  # the least guidance that an erase trains with: sampling magnifies whatever is left of its concept
 
 
 def token_target(term: Term) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """The loss of a whole phrase, as a few batched tensor operations however many rules it has."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +11,13 @@ from engine.objective.terms import Angle, Hinge, Match, Row, Term
 
 Score = Callable[[Tensor, str], Tensor]
 """How well each of some pictures fits a prompt."""
+
+
+class Targets(NamedTuple):
+    """What a loss needs of the frozen model."""
+
+    velocities: Tensor  # that each term is trained towards: (terms, latents, dimensions)
+    hinge_starts: Tensor  # f(prompt) of each `Hinge`: (hinges, latents, dimensions)
 
 
 class Objective:
@@ -57,31 +65,33 @@ class Objective:
         self._target_rows = place([row for target in targets for row in target], torch.long)
         self._target_weights = place([weight for target in targets for weight in target.values()])[:, None, None]
 
-    def targets(self, frozen: Tensor) -> Tensor:
-        """Each term's target: (terms, latents, dimensions)."""
+    def targets(self, frozen: Tensor) -> Targets:
+        """Each term's weighted sum of the `frozen` velocities."""
         zeros = frozen.new_zeros(len(self.terms), *frozen.shape[1:])
-        return zeros.index_add_(0, self._target_terms, frozen[self._target_rows] * self._target_weights)
+        sums = zeros.index_add_(0, self._target_terms, frozen[self._target_rows] * self._target_weights)
+        return Targets(sums, frozen[self._hinge_starts])
 
-    def term_losses(self, frozen: Tensor, trained: Tensor) -> Tensor:
+    def term_losses(self, targets: Targets, trained: Tensor) -> Tensor:
         """Each term's loss before its scale, averaged over the latents: (terms,)."""
-        targets, matches = self.targets(frozen), self._counts[0]
-        squares = (trained[self._subjects[:matches]] - targets[:matches]).square().mean(-1)
-        return torch.cat([squares, *self._curved_losses(frozen, targets, trained)]).mean(-1)
+        matches = self._counts[0]
+        squares = (trained[self._subjects[:matches]] - targets.velocities[:matches]).square().mean(-1)
+        return torch.cat([squares, *self._curved_losses(targets, trained)]).mean(-1)
 
-    def _curved_losses(self, frozen: Tensor, targets: Tensor, trained: Tensor) -> Iterator[Tensor]:
+    def _curved_losses(self, targets: Targets, trained: Tensor) -> Iterator[Tensor]:
         """Those of the hinges and then of the angles, where there are any: (terms, latents)."""
-        (_, hinged, angled), (_, safes, references) = self._subjects.split(self._counts), targets.split(self._counts)
+        _, hinged, angled = self._subjects.split(self._counts)
+        _, safes, references = targets.velocities.split(self._counts)
         if len(hinged):
             moved = trained[hinged]
-            travelled = vector_norm(moved - frozen[self._hinge_starts], dim=-1)
+            travelled = vector_norm(moved - targets.hinge_starts, dim=-1)
             yield torch.relu(vector_norm(moved - safes, dim=-1) - self._etas * travelled)
         if len(angled):
             directions = trained[angled] - trained.detach()[self._angle_origins]
             yield torch.cosine_similarity(references, directions, dim=-1).abs()
 
-    def losses(self, frozen: Tensor, trained: Tensor) -> Tensor:
+    def losses(self, targets: Targets, trained: Tensor) -> Tensor:
         """Each rule's loss before its weight: (rules,)."""
-        scaled = self.term_losses(frozen, trained) * self._scales
+        scaled = self.term_losses(targets, trained) * self._scales
         return scaled.new_zeros(self._rule_count).index_add(0, self._owners, scaled)
 
     def gradient(self, frozen: Tensor, start: Tensor, alphas: Tensor) -> Callable[[Tensor], Tensor]:
@@ -94,7 +104,7 @@ class Objective:
         curved_weights = (weights[matches:, None] / start.shape[1]).expand(-1, start.shape[1])
         with torch.enable_grad():
             point = start.detach().requires_grad_()
-            (pull,) = torch.autograd.grad(self.term_losses(frozen, point)[:matches] @ weights[:matches], point)
+            (pull,) = torch.autograd.grad(self.term_losses(targets, point)[:matches] @ weights[:matches], point)
 
         @torch.enable_grad()
         def at(trained: Tensor) -> Tensor:
@@ -102,7 +112,7 @@ class Objective:
             if matches == len(self.terms):
                 return straight
             point = trained.detach().requires_grad_()
-            curved = torch.cat(list(self._curved_losses(frozen, targets, point)))
+            curved = torch.cat(list(self._curved_losses(targets, point)))
             return straight + torch.autograd.grad(curved, point, curved_weights)[0]
 
         return at
@@ -115,7 +125,7 @@ class Objective:
 
     def distances(self, frozen: Tensor, trained: Tensor) -> list[float]:
         """Each term's loss on a linear scale: a root mean square of velocity, or for an `Angle` the cosine."""
-        matched, hinged, angled = self.term_losses(frozen, trained).split(self._counts)
+        matched, hinged, angled = self.term_losses(self.targets(frozen), trained).split(self._counts)
         return torch.cat([matched.sqrt(), hinged / trained.shape[-1] ** 0.5, angled]).tolist()
 
 

@@ -76,7 +76,7 @@ def _from_json(data: object) -> list[str]:
         return [prompt for each in data for prompt in _from_json(each)]
     if isinstance(data, dict) and (column := _column(list(data))) is not None:
         return _from_json(list(data.values())[column])
-    raise ValueError(f'its JSON should be a list of strings, or of objects with a "prompt"; mend that, {AS_LINES}')
+    raise ValueError(f'its JSON should be a list of strings, or of objects with a "prompt"; fix that, {AS_LINES}')
 
 
 def _column(names: Sequence[str]) -> int | None:

@@ -3,8 +3,8 @@
 `f(p)` and `t(p)` are the frozen and the trained velocity of prompt `p`. The empty prompt ∅ is "".
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from engine.language import Op, Rule
@@ -67,6 +67,15 @@ def weighted_sum(*parts: tuple[str, float]) -> dict[str, float]:
     for prompt, weight in parts:
         weights[prompt] = weights.get(prompt, 0.0) + weight
     return {prompt: weight for prompt, weight in weights.items() if abs(weight) > 1e-12}
+
+
+def normalised(rules: Sequence[Rule]) -> list[Rule]:
+    """The rules with their weights scaled so that the largest is ±1.
+
+    Adam ignores the scale of a loss, but gradient clipping and ridge regression do not.
+    """
+    heaviest = max(abs(rule.alpha) for rule in rules) or 1.0
+    return [replace(rule, alpha=rule.alpha / heaviest) for rule in rules]
 
 
 def guided(base: str, towards: str, guidance: float) -> dict[str, float]:

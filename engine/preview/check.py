@@ -12,19 +12,20 @@ from engine.fields.fixture.field import Fixture
 from engine.fields.fixture.words import unknown_words as unknown_to_fixture
 from engine.fields.forecast import Cast, Forecast
 from engine.fields.geometry import words_geometry
-from engine.fields.measured import Measurements
+from engine.fields.measured import FeatureCache
 from engine.jobs.errands import measure
+from engine.jobs.preflight import refuse_watched_and_followed
 from engine.language import Rule, parse_phrase
-from engine.models.builtin import is_instant, pipeline_settings
 from engine.models.catalog import fingerprint
+from engine.models.registry import is_instant, pipeline_settings
+from engine.models.warnings import edits_unknown_words, vocabulary_warning
 from engine.objective.pool import load_pool
 from engine.preview import FIELDS
 from engine.preview.axes import edited_prompts
 from engine.preview.suggestions import suggest
 from engine.preview.vocabulary import with_vocabulary
 from engine.recipe import Recipe, as_recipe
-from engine.training.preflight import edits_unknown_words, refuse_watched_and_followed, vocabulary_warning
-from engine.training.torch_settings import threads
+from engine.torch_settings import threads
 from engine.verdict.report import Report, Verdict
 
 NO_PICTURES = "`^` and `;` rules are not judged: they need pictures, and a field has none"
@@ -147,8 +148,8 @@ class Preview:
         return load_pool(self.recipe.train.prompts)
 
     @property
-    def _measurements(self) -> Measurements:
-        return Measurements(fingerprint(self.recipe.model.id), pipeline_settings(self.recipe))
+    def _measurements(self) -> FeatureCache:
+        return FeatureCache(fingerprint(self.recipe.model.id), pipeline_settings(self.recipe))
 
 
 def _disagreement(other: Report) -> str:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from engine.fields.base import Trial
+from engine.models.warnings import edits_unknown_words, vocabulary_warning
 from engine.recipe import Recipe
-from engine.training.preflight import edits_unknown_words, vocabulary_warning
 from engine.verdict.report import Report, Verdict
 
 

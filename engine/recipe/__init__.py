@@ -10,13 +10,12 @@ from engine.recipe.files import (
     save_recipe,
     with_own_files,
 )
-from engine.recipe.settings import EMOJI, POCKET, PipelineSettings, Recipe, SlurmSettings, TrainSettings, as_recipe
+from engine.recipe.settings import DEFAULT_MODEL, PipelineSettings, Recipe, SlurmSettings, TrainSettings, as_recipe
 from engine.recipe.sharing import shared
 
 __all__ = [
-    "EMOJI",
+    "DEFAULT_MODEL",
     "LORA_SUFFIX",
-    "POCKET",
     "RECIPE_KEY",
     "NoRecipeError",
     "PipelineSettings",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from safetensors import SafetensorError, safe_open
 from tomlkit.exceptions import TOMLKitError
 
 from engine.errors import InputError, first_line
@@ -118,8 +119,6 @@ def _read_document(path: Path) -> tomlkit.TOMLDocument:
 
 
 def _recipe_in_lora(path: Path) -> str:
-    from safetensors import SafetensorError, safe_open
-
     try:
         with safe_open(path, "numpy") as file:
             return str((file.metadata() or {})[RECIPE_KEY])

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 from engine.files import project_path, real_path, user_path
 from engine.recipe.faults import SettingError
 
-POCKET, EMOJI = BUILT_IN_IDS = "pocket", "emoji"  # names, even where a folder has them too
+BUILT_IN_IDS = "pocket", "emoji"  # names and not paths, even where a folder has them too
+DEFAULT_MODEL = BUILT_IN_IDS[0]
 
 Count = Annotated[int, Field(gt=0)]
 Text = Annotated[str, StringConstraints(min_length=0)]  # any constraint makes pydantic refuse what is not Unicode
@@ -22,7 +23,7 @@ class Table(BaseModel):
 
 
 class ModelSettings(Table):
-    id: str = Field(default=POCKET, min_length=1)
+    id: str = Field(default=DEFAULT_MODEL, min_length=1)
     quantize: Literal["int8", "nf4"] | None = None  # of the transformer's frozen weights
 
 
@@ -150,7 +151,7 @@ class Recipe(Table):
         name, scorer, train = self.model.id, self.reward.model, self.train
         return self.changed(
             model=name if name in BUILT_IN_IDS else model(name),
-            reward={"model": model(scorer) if scorer and scorer != POCKET else scorer},
+            reward={"model": model(scorer) if scorer and scorer not in BUILT_IN_IDS else scorer},
             prompts=train.prompts and file(train.prompts),
             start=train.start and file(train.start),
         )

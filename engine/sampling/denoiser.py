@@ -18,7 +18,7 @@ MOST_ROWS = 32
 WITHOUT_GRADIENT = 4  # times as many rows fit
 GRAPH_TOKENS = 32  # text is padded to a multiple of this on CUDA, so that shapes recur
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 
 class Query(NamedTuple):
@@ -52,11 +52,11 @@ class Denoiser:
     def trained(self, queries: Sequence[Query]) -> Tensor:
         return self._evaluate(self.model.velocity, queries)
 
-    def learning(self, queries: Sequence[Query]) -> Iterator[tuple[Tensor, Backward]]:
+    def trained_with_gradient(self, queries: Sequence[Query]) -> Iterator[tuple[Tensor, Backward]]:
         """Trained velocities, a batch at a time. Call each `Backward` before taking the next batch."""
         return self._passes(self.model.velocity, queries, self.batch)
 
-    def fitting(self, work: Callable[[], Result]) -> Result:
+    def within_memory(self, work: Callable[[], Value]) -> Value:
         """Do `work`, again with less memory each time that it runs out."""
         while True:
             try:
@@ -81,7 +81,7 @@ class Denoiser:
             rows = self.batch * self._without_gradient
             return torch.cat([velocities for velocities, _ in self._passes(forward, queries, rows)])
 
-        return self.fitting(work)
+        return self.within_memory(work)
 
     def _passes(self, forward: Forward, queries: Sequence[Query], rows: int) -> Iterator[tuple[Tensor, Backward]]:
         for start in range(0, len(queries), rows):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 from torch import Tensor
@@ -13,6 +13,12 @@ from engine.sampling.denoiser import Pass, Query
 
 # What diffusers' Euler, DPM and UniPC solvers change as they step.
 SOLVER_STATE = "_step_index", "model_outputs", "lower_order_nums", "timestep_list", "last_sample", "this_order"
+
+
+class TrajectoryState(TypedDict):
+    latents: Tensor
+    position: int
+    solver: dict[str, Any]  # by the names in SOLVER_STATE
 
 
 class Trajectory:
@@ -58,10 +64,10 @@ class Trajectory:
             self.advance(velocities(self.guidance_queries()))
         return self.latents
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> TrajectoryState:
         solver = {name: value for name, value in vars(self._scheduler).items() if name in SOLVER_STATE}
         return {"latents": self.latents, "position": self.position, "solver": solver}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: TrajectoryState) -> None:
         self.latents, self.position = state["latents"], state["position"]
         vars(self._scheduler).update(state["solver"])

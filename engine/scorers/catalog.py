@@ -5,22 +5,24 @@ from pathlib import Path
 
 from engine.errors import InputError, first_line
 from engine.models import hub
-from engine.models.fit import SINGLE
+from engine.models.download import download
+from engine.models.memory.size import SINGLE
 from engine.models.parts import fault_of, needed_among, weights_in
-from engine.recipe import POCKET, Recipe
+from engine.models.registry import BUILT_IN
+from engine.recipe import Recipe
 
-POCKET_FOLDER = Path(__file__).with_name("pocket")
+BUILT_IN_SCORERS = {model.id: Path(__file__).with_name(model.id) for model in BUILT_IN.values() if model.has_scorer}
 PICKSCORE = "yuvalkirstain/PickScore_v1"  # a CLIP tuned on people's choices between generated pictures
 CONFIGS = "config.json", "preprocessor_config.json", "tokenizer_config.json"
 
 
 def scorer_id(recipe: Recipe) -> str:
-    return recipe.reward.model or (POCKET if recipe.model.id == POCKET else PICKSCORE)
+    return recipe.reward.model or (recipe.model.id if recipe.model.id in BUILT_IN_SCORERS else PICKSCORE)
 
 
 def find_scorer(name: str) -> Path:
-    """The folder of its settings. `name` is "pocket", a folder or a hub id; one in the cache needs no network."""
-    folder, is_on_hub = POCKET_FOLDER if name == POCKET else Path(name), hub.is_hub_id(name)
+    """The folder of its settings. `name` is built in, a folder or a hub id; one in the cache needs no network."""
+    folder, is_on_hub = BUILT_IN_SCORERS.get(name, Path(name)), hub.is_hub_id(name)
     try:
         files = [hub.cached(name, file) or hub.fetch(name, file) if is_on_hub else folder / file for file in CONFIGS]
         config, *_ = (json.loads(file.read_bytes()) for file in files)
@@ -38,8 +40,8 @@ def find_scorer(name: str) -> Path:
 def fetch_scorer(name: str) -> Path:
     """As `find_scorer`, with its weights."""
     if not weights_in(find_scorer(name)):
-        for file in needed_among(hub.list_files(name).sizes):
-            hub.fetch(name, file)
+        listing = hub.list_files(name)
+        download(listing, needed_among(listing.sizes))
     return find_scorer(name)
 
 

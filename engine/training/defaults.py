@@ -11,11 +11,12 @@ from engine.models.base import Model
 from engine.objective.locality import default_rank
 from engine.recipe import Recipe, shared
 from engine.scorers.catalog import scorer_id
+from engine.thresholds import LR_FACTOR
 
 
-def default_rate(model: Model) -> float:
-    """A step moves a wider or a deeper model further. This gives 3e-3 for the pocket model, 2.7e-4 for Sana_600M."""
-    return float(f"{0.048 / math.sqrt(model.width * model.depth):.2g}")
+def default_lr(model: Model) -> float:
+    """`LR_FACTOR / √(width × layers)`, as a step moves a larger model further: 2.7e-4 for Sana_600M."""
+    return float(f"{LR_FACTOR / math.sqrt(model.width * model.depth):.2g}")
 
 
 def resolved(recipe: Recipe, model: Model) -> Recipe:
@@ -23,7 +24,7 @@ def resolved(recipe: Recipe, model: Model) -> Recipe:
     rules = parse_phrase(recipe.phrase)
     return recipe.changed(
         rank=recipe.train.rank or default_rank(rules),
-        lr=recipe.train.lr or default_rate(model),
+        lr=recipe.train.lr or default_lr(model),
         pipeline=model.call,
         reward={"model": scorer_id(recipe) if any(rule.op is Op.REWARD for rule in rules) else recipe.reward.model},
     )

@@ -1,44 +1,47 @@
-"""A whole run, and the files that it leaves."""
+"""A whole run: train, save, draw and judge."""
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
 from engine.errors import InputError, RunError
+from engine.evaluation.final_report import collapse_note, find_affected
 from engine.language import Rule
 from engine.lora.files import write_lora
 from engine.models.base import Model
+from engine.models.warnings import defaults_warning, vocabulary_warning
 from engine.recipe import Recipe, recipe_text, save_recipe, shared, with_own_files
-from engine.runs.folder import CHECKPOINT, LORA, RECIPE, Event
+from engine.runs.events import Emit, Event, StepEvent
+from engine.runs.folder import LORA, RECIPE, REJECTED
+from engine.runs.result import Ending
 from engine.scorers.catalog import scorer_id
-from engine.training import checkpoint, showing
-from engine.training.checkpoint import State, load_checkpoint, save_checkpoint
-from engine.training.defaults import input_digests, with_found
-from engine.training.fitting import Fitting
-from engine.training.pacing import Paced
-from engine.training.preflight import defaults_warning, vocabulary_warning
-from engine.training.ruling import breakdown, find_affected, judge
-from engine.training.torch_settings import threads
+from engine.torch_settings import threads
+from engine.training import checkpoint, previews
+from engine.training.checkpoint import load_checkpoint, save_checkpoint
+from engine.training.defaults import default_lr, input_digests, with_found
+from engine.training.judging import judge
+from engine.training.loop import TrainingLoop
+from engine.training.rate_limit import RateLimited
+from engine.training.setup import Setup, prepare
+from engine.training.stopping import PROBE_EVERY
 from engine.verdict.report import quoted
 
 TINY, TINY_ENCODER = 1 << 15, 10**7  # numbers in a layer's output for one row, and weights that encode a prompt
 
 
-def run(model: Model, recipe: Recipe, folder: Path, emit: Callable[[Event], None]) -> None:
-    """Train, save, draw and judge, going on from the folder's checkpoint if it has one.
+def run(model: Model, recipe: Recipe, folder: Path, emit: Emit) -> None:
+    """Goes on from the folder's checkpoint, if it has one, and leaves the model as it was.
 
-    `emit` hears how it goes, and stops the run by raising KeyboardInterrupt. The model is given back as it came.
+    `emit` gets the events, and stops the run by raising KeyboardInterrupt.
     """
     started = time.perf_counter()
     emit({"event": "phase", "phase": "encoding"})
     digests = input_digests(with_own_files(recipe, folder), model)
     recipe = with_found(recipe, model, digests)
-    earlier = load_checkpoint(folder / CHECKPOINT, model.device) if (folder / CHECKPOINT).exists() else None
-    settings = with_own_files(recipe.as_run(), folder)
+    earlier, settings = load_checkpoint(folder, model.device), with_own_files(recipe.as_run(), folder)
     if earlier:
         settings = _same_settings(settings, digests, earlier, folder)
     if settings.pipeline.model_dump(exclude_none=True) != model.call:  # the defaults were others when it first ran
@@ -50,69 +53,86 @@ def run(model: Model, recipe: Recipe, folder: Path, emit: Callable[[Event], None
     def on_indexed(prompts: int, total: int) -> None:
         emit({"event": "phase", "phase": "indexing", "prompts": prompts, "total": total})
 
-    with threads(count), closing(Fitting(model, settings, earlier and earlier["fitting"], on_indexed)) as fitting:
+    with threads(count), prepare(model, settings, earlier["setup"] if earlier else None, on_indexed) as setup:
+        loop = TrainingLoop(setup)
         if earlier:
+            setup.restore(earlier["setup"])
+            loop.restore(earlier["loop"])
             started = time.perf_counter() - earlier["seconds"]
-        Run(fitting, recipe, digests, folder, emit, started).finish()
+        Run(setup, loop, recipe, digests, folder, emit, started).finish()
 
 
 class Run:
-    """`recipe` has the user's choices apart from what the run found, and the fitting's has both in one."""
+    """Writes the files and the events of a training loop.
+
+    `recipe` keeps the user's choices apart from what the run found, where the setup's has both in one.
+    """
 
     def __init__(
         self,
-        fitting: Fitting,
+        setup: Setup,
+        loop: TrainingLoop,
         recipe: Recipe,
         digests: dict[str, str],
         folder: Path,
-        emit: Callable[[Event], None],
+        emit: Emit,
         started: float,
     ) -> None:
-        self._fitting, self._folder, self._emit, self._started = fitting, folder, emit, started
-        self._recipe, self._digests, self._showing = recipe, digests, showing.Showing(fitting, folder)
+        self._setup, self._loop, self._model = setup, loop, setup.denoiser.model
+        self._recipe, self._digests, self._folder, self._emit, self._started = recipe, digests, folder, emit, started
+        self._previews = previews.Previews(setup.denoiser, setup.evaluator, recipe.train.seed, folder)
 
     def finish(self) -> None:
-        fitting = self._fitting
+        setup = self._setup
         try:
             self._train()
         except KeyboardInterrupt:
-            fitting.settle()
+            self._loop.stop_early()
             self._save()
             raise
         # The checkpoint and the LoRA come before the event, at which the run may be stopped.
         self._checkpoint()
-        recipe = self._save()
-        if fitting.is_lost:
-            raise RunError(breakdown(fitting))
+        recipe, summary = self._save(), self._loop.summary()
+        if summary.ending is Ending.COLLAPSED and summary.steps <= PROBE_EVERY and summary.lr > default_lr(self._model):
+            raise RunError(collapse_note(setup.rules, summary))  # the user's own learning rate is to blame
+
         self._emit({"event": "phase", "phase": "drawing"})
-        affected = find_affected(fitting)
-        for event in self._showing.finale(affected):
+        affected = find_affected(setup.search, setup.rules, summary)
+        for event in self._previews.at_end(summary.steps, affected):
             self._emit(event)
+
         self._emit({"event": "phase", "phase": "judging"})
-        findings = judge(fitting, affected).to_json()
-        cut = fitting.denoiser.model.truncated(fitting.probe.prompts)
-        cut_notes = [f"the text encoder reads only the start of {quoted(prompt)}" for prompt in cut]
-        warnings = vocabulary_warning(recipe), defaults_warning(recipe)
-        findings["notes"] += filter(None, [*cut_notes, *self._showing.troubles.values(), *warnings])
+        report = judge(setup, summary, affected)
+        cut = self._model.truncated(report.report.points)
+        notes = [f"the text encoder reads only the start of {quoted(prompt)}" for prompt in cut]
+        notes += filter(None, [*self._previews.failures.values(), vocabulary_warning(recipe), defaults_warning(recipe)])
         save_recipe(recipe, self._folder / RECIPE)
-        self._emit({"event": "verdict"} | findings)
+        self._emit(report.to_event(notes))
 
     def _train(self) -> None:
-        labels = _labels(self._fitting.rules)
-        keep = Paced(self._checkpoint, checkpoint.EVERY)
-        show = Paced(lambda: self._tell(self._showing.glimpse()), showing.PREVIEW_EVERY)
-        self._tell([{"event": "phase", "phase": "training"}])
-        for step in self._fitting.train():
-            losses = {"loss": step.loss, "losses": dict(zip(labels, step.losses, strict=True))}
-            timing = {"seconds": time.perf_counter() - self._started, "done": step.share_done}
-            self._tell([{"event": "step", "step": step.number} | losses | timing])
-            if not self._fitting.ending:
-                keep()
+        loop, labels = self._loop, _labels(self._setup.rules)
+        save = RateLimited(self._checkpoint, checkpoint.EVERY)
+        show = RateLimited(lambda: self._between_steps(*self._previews.during(loop.steps)), previews.PREVIEW_EVERY)
+        self._between_steps({"event": "phase", "phase": "training"})
+        for step in loop.train():
+            losses = dict(zip(labels, step.losses, strict=True))
+            self._between_steps(
+                StepEvent(
+                    event="step",
+                    step=step.number,
+                    loss=step.loss,
+                    losses=losses,
+                    seconds=time.perf_counter() - self._started,
+                    done=step.share_done,
+                )
+            )
+            if not loop.ending:
+                save()
                 show()
-        self._tell([{"event": "phase", "phase": "saving"}])
+        self._between_steps({"event": "phase", "phase": "saving"})
 
-    def _tell(self, events: Iterable[Event]) -> None:
-        """Between steps the state is whole, so a stop there loses nothing. One elsewhere keeps the last checkpoint."""
+    def _between_steps(self, *events: Event) -> None:
+        """Emit where the state is whole, so that a stop loses nothing. A stop elsewhere keeps the last checkpoint."""
         try:
             for event in events:
                 self._emit(event)
@@ -121,20 +141,31 @@ class Run:
             raise
 
     def _checkpoint(self) -> None:
-        if steps := self._fitting.steps:
-            recipe = self._fitting.recipe.model_dump()
-            run = {"recipe": recipe, "digests": self._digests, "threads": torch.get_num_threads()}
-            state = run | {"seconds": time.perf_counter() - self._started, "fitting": self._fitting.state()}
-            save_checkpoint(self._folder / CHECKPOINT, steps, state)
+        if self._loop.steps:
+            state = checkpoint.Checkpoint(
+                version=checkpoint.VERSION,
+                recipe=self._setup.recipe.model_dump(),
+                digests=self._digests,
+                threads=torch.get_num_threads(),
+                seconds=time.perf_counter() - self._started,
+                setup=self._setup.state(),
+                loop=self._loop.state(),
+            )
+            save_checkpoint(self._folder, state)
 
     def _save(self) -> Recipe:
-        """Write the adapter, and give the recipe that makes it again."""
-        assert self._recipe.found
-        steps = self._fitting.stopper.kept_step or None
-        recipe = self._recipe.changed(found=self._recipe.found.model_copy(update={"steps": steps}))
-        if steps:
-            write_lora(self._folder / LORA, self._fitting.lora(), recipe_text(recipe))
+        """Write the LoRA, and give the recipe that makes it again."""
+        summary = self._loop.summary()
+        recipe = self._found_at(summary.kept_step)
+        if summary.kept_step:
+            write_lora(self._folder / LORA, self._loop.lora(), recipe_text(recipe))
+        if summary.ending and summary.has_rejected:
+            write_lora(self._folder / REJECTED, self._loop.rejected_lora(), recipe_text(self._found_at(summary.steps)))
         return recipe
+
+    def _found_at(self, steps: int) -> Recipe:
+        assert self._recipe.found
+        return self._recipe.changed(found=self._recipe.found.model_copy(update={"steps": steps or None}))
 
 
 def _is_tiny(model: Model) -> bool:
@@ -142,15 +173,15 @@ def _is_tiny(model: Model) -> bool:
     return model.tokens * model.width < TINY and sum(map(torch.numel, model.text_weights())) < TINY_ENCODER
 
 
-def _same_settings(now: Recipe, digests: dict[str, str], earlier: State, folder: Path) -> Recipe:
+def _same_settings(now: Recipe, digests: dict[str, str], earlier: checkpoint.Checkpoint, folder: Path) -> Recipe:
     """The checkpoint's, once it is known that those of `now` would train no differently. Its files may have moved."""
     before, known = Recipe.from_tables(earlier["recipe"]), earlier["digests"]
     for key, path in {"model": now.model.id, "start": now.train.start, "prompts": now.train.prompts}.items():
         # Format 1 filed a digest under the file's path, and had none of the model.
-        was = known.get(key) or known.get(getattr(before.train, key, None))
+        was = known.get(key) or known.get(str(getattr(before.train, key, None)))
         if was and key in digests and was != digests[key]:
             raise InputError(f"{path} was changed since the run stopped: put it back, or train a new job")
-    if earlier["fitting"]["ending"]:  # a run that has taken its last step writes their number into its recipe
+    if earlier["loop"]["ending"]:  # a run that has taken its last step writes their number into its recipe
         now = now.changed(steps=before.train.steps)
     ours, theirs = (shared(each).changed(model="any", reward={}) for each in (now, before))
     if ours != theirs or Path(scorer_id(now)).name != Path(scorer_id(before)).name:

@@ -14,24 +14,10 @@ from engine.objective.locality import leading
 from engine.objective.loss import Objective
 from engine.objective.prompts import words_in
 from engine.objective.terms import Angle, Match, Row, Term
+from engine.thresholds import HELD, LEAST_COSINE_GAP, LEAST_GAP, REACHED, REMNANTS, ROUNDING, UNWRITTEN
 
 Velocities = Callable[[Sequence[Row]], Tensor]
 """Gives (rows, latents, dimensions). A context's latents never change, and all contexts share the first."""
-
-REACHED = 0.3  # the share of its way that a rule may have left when a run ends
-MISSED = 0.4  # with more left than this, it has missed
-HELD = 0.25  # how far a pin may have slipped when a run ends
-# How much of its concept an erase may leave on a model, and what that counts as. Guidance magnifies a remnant, and
-# where the prompt says nothing else, a little is enough to tip the picture.
-REMNANTS = {-0.05: 0.0, 0.01: REACHED, 0.08: MISSED, 1.0: 1.0}
-# The same for a write between names of unlike length, which passes through other things on its way. Of 20 such writes,
-# those with over a quarter left mostly showed in under 70% of their pictures.
-UNWRITTEN = {0.0: 0.0, 0.2: 0.2, 0.25: MISSED, 0.4: 0.75, 1.0: 1.0}
-
-# A rule that starts this near its target is scored as if it had this far to go, so that noise is not a miss.
-LEAST_GAP = 0.1
-LEAST_COSINE_GAP = 0.25
-ROUNDING = 0.005  # a way this short is only the error of the arithmetic
 
 
 @dataclass(frozen=True)
@@ -39,11 +25,15 @@ class Progress:
     remaining: list[float | None]  # for each rule, the share of its way still to go; None if it has nowhere to go
     slip: float  # how far the worst pin has moved, in units
     wanted: list[float]  # `remaining` without those, and without the rules that only assist a `~`
-    left: float  # all of this as one number, by which to rank two adapters
+    cost: float  # all of this as one number, by which to rank two adapters
     worst_match: float = 0.0  # the most that is left to a pin, or to a rule other than `%`
     is_open: bool = False  # a reward has no target, and goes on for as long as it gains
     damage: float = 0.0  # how far the worst damaged prompt has moved, in units
     worst_write: float = 0.0  # the most that is left to a write between names of unlike length
+
+    @property
+    def worst(self) -> float:
+        return max([*self.wanted, self.slip, self.damage])
 
     @property
     def is_reached(self) -> bool:
@@ -94,7 +84,7 @@ class Gauge:
         self._subjects = [Row(term.prompt, term.context) for term in objective.terms]
         self._origins = [Row("", term.context) for term in objective.terms]
         self._frozen_origins = frozen(self._origins)
-        self._targets = objective.targets(self._frozen)
+        self._targets = objective.targets(self._frozen).velocities
         self._ways = self._targets - frozen(self._subjects)
         # An erase is measured along its concept as typed, as a wording may add a sense of its own.
         owned = list(zip(objective.owners, objective.terms, strict=True))
@@ -107,10 +97,10 @@ class Gauge:
         lengths = self._ways.square().mean((1, 2)).sqrt().tolist()
         longest_way = max(lengths) / unit
         # For each rule, its noise floor over the longest way that it asks. One that asks for what is so has none.
-        self.faintness: dict[int, float] = {}
+        self.noise_shares: dict[int, float] = {}
         for (owner, term), length, noise in zip(owned, lengths, self._floors, strict=True):
             if rules[owner].alpha > 0 and noise and length > ROUNDING * unit and not term.is_pin:
-                self.faintness[owner] = min(noise / length, self.faintness.get(owner, math.inf))
+                self.noise_shares[owner] = min(noise / length, self.noise_shares.get(owner, math.inf))
         self._longest_way = max(1.0, longest_way)
         is_open = any(rule.op is Op.REWARD for rule in rules) or not all(isinstance(t, Match) for t in objective.terms)
         self.is_already_so = not is_open and longest_way < ROUNDING

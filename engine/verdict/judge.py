@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 
 from engine.language import Op, Rule
 from engine.objective.terms import compile_rule
-from engine.verdict.gauge import MISSED
+from engine.thresholds import MISSED, STILL, VISIBLE
 from engine.verdict.probe import Measurement, Probe
 from engine.verdict.report import Verdict, quoted
 
-STILL = 0.05  # `moved` below this is no movement
-VISIBLE = 0.5  # `moved` at which pictures begin to change
 MOST_NOTES = 4  # of one kind
 
 
@@ -128,7 +126,7 @@ class Judge:
         if self.typed[index].op is Op.REWARD:
             return f"`{self.typed[index]}` gains little: its scorer likes the frozen pictures about as well"
         left = self.outcome.remaining[index] or 0
-        gap = "and ends further from it than it began" if left > 1.05 else f"with {left:.0%} of the way left"
+        gap = "and ends further from it than it began" if left > 1.05 else f"with {left:.0%} of the distance remaining"
         return f"`{self.typed[index]}` misses its target, {gap}"
 
     def _slips(self) -> Iterator[str]:
@@ -140,7 +138,9 @@ class Judge:
         drifted = sorted(filter(self._has_strayed, self.bystanders), key=self.moved, reverse=True)
         if drifted:
             names = _listed([f"{quoted(prompt)} ({self.moved(prompt):.2f})" for prompt in drifted])
-            yield f"{names} moved " + ("too, as `++` and `=b` move everything" if self.all_may_move else "unasked")
+            yield f"{names} moved " + (
+                "too, as `++` and `=b` move everything" if self.all_may_move else "but should have stayed"
+            )
 
     def _kin(self) -> Iterator[str]:
         spoken_for = {*self.trained, *self.pinned, *self.bystanders}
@@ -169,7 +169,7 @@ class Judge:
         else:
             for rule, left in movers:
                 reward = "won over its scorer" if rule.alpha > 0 else "lowered its score"
-                came = f"came {1 - left:.0%} of its way, which is past the concept itself"
+                came = f"covered {1 - left:.0%} of the distance to its target, enough to show the concept"
                 yield f"`{rule}` " + (
                     reward if rule.op is Op.REWARD else came if _misses(left) else "reached its target"
                 )

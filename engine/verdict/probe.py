@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from engine.language import Op, Rule, materialize
-from engine.objective.staging import probe_terms
+from engine.objective.augmentation import probe_terms
 from engine.objective.terms import Angle, Row
 from engine.verdict.gauge import Gauge, Velocities, above
 from engine.verdict.report import Point
@@ -25,9 +25,9 @@ class Measurement:
 class Probe:
     """Holds the frozen side of a phrase, to compare trained sides with. Distances are in `unit`s.
 
-    `hosts` are the unrelated prompts on which `++` is measured, `templates` are further wordings for the other rules,
-    and `landmarks` give the unit where the phrase names no concept that the model sees. `plane` fixes the plot's two
-    axes; without it they follow the named concepts, those in `axes` first.
+    `carriers` are the unrelated prompts on which `++` is measured, `templates` are further wordings for the other
+    rules, and `landmarks` give the unit where the phrase names no concept that the model sees. `plane` fixes the
+    plot's two axes; without it they follow the named concepts, those in `axes` first.
     """
 
     def __init__(
@@ -37,7 +37,7 @@ class Probe:
         frozen: Velocities,
         *,
         landmarks: Sequence[str],
-        hosts: Sequence[str] = (),
+        carriers: Sequence[str] = (),
         templates: Sequence[str] = (),
         guidance: float = 1.0,
         floor: float = 0.0,
@@ -62,7 +62,7 @@ class Probe:
             self._plane, self.axes = plane, (axes[0], axes[1])
 
         self.gauge = Gauge(
-            rules, [probe_terms(rule, hosts, templates) for rule in rules], frozen, self.unit, guidance, floor
+            rules, [probe_terms(rule, carriers, templates) for rule in rules], frozen, self.unit, guidance, floor
         )
         self._asked = {rule.a: math.inf for rule in rules if rule.op is Op.REWARD}
         for term, aim in zip(

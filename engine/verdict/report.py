@@ -4,7 +4,9 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, Self
+
+from engine.runs.result import AffectedJson, PointJson
 
 
 class Verdict(StrEnum):
@@ -25,7 +27,12 @@ class Point:
     trained: tuple[float, float]
     moved: float
 
-    def to_json(self) -> dict[str, Any]:
+    @classmethod
+    def from_json(cls, stored: PointJson) -> Self:
+        (x, y), (new_x, new_y) = stored["frozen"], stored["trained"]
+        return cls((x, y), (new_x, new_y), stored["moved"])
+
+    def to_json(self) -> PointJson:
         return {
             "frozen": [tidy(value) for value in self.frozen],
             "trained": [tidy(value) for value in self.trained],
@@ -47,7 +54,7 @@ class Affected:
     moved: float
     kind: Effect
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> AffectedJson:
         return {"prompt": self.prompt, "moved": tidy(self.moved), "kind": self.kind}
 
 

@@ -10,17 +10,21 @@ from typing import Any
 
 import torch
 
-from engine.models.flux import Flux
-from engine.models.sana import Sana
+from engine.models.families.flux import Flux
+from engine.models.families.sana import Sana
+from engine.models.registry import ENGLISH_MODEL
 from engine.models.tokens import first_words
-from engine.recipe import EMOJI, PipelineSettings
+from engine.recipe import PipelineSettings
 from scripts.emoji import models, pipelines
 from scripts.emoji.captions import captions
 from scripts.emoji.fit import fit_transformer, fit_vae
 from scripts.emoji.world import WORLDS, World
 
 # The family, its untrained pipeline, the autoencoder's steps, the captions, and the transformer's steps.
-PLANS = {EMOJI: (Sana, pipelines.sana, 2500, 12000, 5500), models.JOINT: (Flux, pipelines.flux, 1500, 10000, 4000)}
+PLANS = {
+    ENGLISH_MODEL: (Sana, pipelines.sana, 2500, 12000, 5500),
+    models.JOINT: (Flux, pipelines.flux, 1500, 10000, 4000),
+}
 
 
 def save_parts(pipeline: Any, folder: Path) -> None:

@@ -13,8 +13,8 @@ import transformers
 
 from engine.files import cache_home
 from engine.models.assembly import assemble
-from engine.models.builtin import BUILT_IN
-from engine.recipe import EMOJI, Recipe, as_recipe
+from engine.models.registry import BUILT_IN, ENGLISH_MODEL
+from engine.recipe import Recipe, as_recipe
 from scripts.emoji.pipelines import T5_ENCODER, T5_TOKENS
 from scripts.emoji.world import SIDE, WORLDS
 
@@ -25,12 +25,12 @@ JOINT_CALL |= {"num_inference_steps": 10, "true_cfg_scale": 2.5}
 
 def parts(name: str) -> Path:
     """Where its own weights are."""
-    return BUILT_IN[EMOJI].parts if name == EMOJI else WORLDS / name / name
+    return BUILT_IN[ENGLISH_MODEL].parts if name == ENGLISH_MODEL else WORLDS / name / name
 
 
 def call(name: str) -> dict[str, Any]:
     """The stock pipeline's settings."""
-    return dict(JOINT_CALL if name == JOINT else BUILT_IN[EMOJI].call)
+    return dict(JOINT_CALL if name == JOINT else BUILT_IN[ENGLISH_MODEL].call)
 
 
 def folder(name: str) -> Path:
@@ -50,4 +50,4 @@ def folder(name: str) -> Path:
 
 
 def recipe(name: str, phrase: str = "#") -> Recipe:
-    return as_recipe(phrase, model=EMOJI if name == EMOJI else folder(name), pipeline=call(name))
+    return as_recipe(phrase, model=ENGLISH_MODEL if name == ENGLISH_MODEL else folder(name), pipeline=call(name))

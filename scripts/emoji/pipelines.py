@@ -8,7 +8,7 @@ import transformers
 from tokenizers.processors import TemplateProcessing
 
 from engine.models.assembly import START_TOKEN
-from engine.models.builtin import ENCODER
+from engine.models.registry import ENCODER
 
 T5_ENCODER = "google/flan-t5-small"
 CHANNELS, WIDTHS = 16, (8, 16, 32, 64)  # of the latent, and of the autoencoder's four levels

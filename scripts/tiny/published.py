@@ -4,7 +4,7 @@ from typing import Any
 
 import diffusers
 
-from engine.models.known import Checkpoint
+from engine.models.known import KnownModel
 
 SANA_600M = {"num_layers": 28, "num_attention_heads": 36, "num_cross_attention_heads": 16}
 SANA_600M |= {"cross_attention_head_dim": 72, "cross_attention_dim": 1152}
@@ -35,7 +35,7 @@ CONFIGS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def full_size_transformer(checkpoint: Checkpoint, **changes: Any) -> Any:
+def full_size_transformer(checkpoint: KnownModel, **changes: Any) -> Any:
     """On torch's default device, which may be "meta"."""
     ((name, config),) = (entry for part, entry in CONFIGS.items() if part in checkpoint.id)
     return getattr(diffusers, name)(**config | changes)

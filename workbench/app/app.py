@@ -21,14 +21,14 @@ from workbench.app.field.history import Tried
 from workbench.app.field.pane import FieldPane
 from workbench.app.field.table import ProgressTable
 from workbench.app.help.screen import Help
+from workbench.app.jobs.actions import RecipeChosen
 from workbench.app.jobs.pane import JobsPane
 from workbench.app.jobs.settings import Settings
-from workbench.app.jobs.steering import RecipeChosen
 from workbench.app.keys import KEYS, commands, key_names
 from workbench.app.notices import complain, tell
 from workbench.app.preferences import DARK, LIGHT, load_preferences, remember_theme
 from workbench.app.screen import BenchScreen
-from workbench.app.session.errands import Errands
+from workbench.app.session.actions import FileActions
 from workbench.app.session.session import Session
 from workbench.app.terminal import tolerate_stray_bytes
 
@@ -54,7 +54,7 @@ class Workbench(App[None]):
         self.editor = EditorPane(self.keys, below=self.field.table)
         self.bench = BenchScreen(self.editor, self.field, self.jobs, self.keys)
         self.session = Session(self, [self.editor, self.jobs.settings])
-        self._errands, self._given, self._given_keys = Errands(self, self.session), (recipe, path), preferences.keys
+        self._files, self._given, self._given_keys = FileActions(self, self.session), (recipe, path), preferences.keys
 
     def get_default_screen(self) -> BenchScreen:
         return self.bench
@@ -104,8 +104,8 @@ class Workbench(App[None]):
     async def action_field(self, action: str) -> None:
         await self.run_action(action, self.field)
 
-    def action_file(self, errand: str) -> None:
-        self._errands.begin(getattr(self._errands, errand))
+    def action_file(self, action: str) -> None:
+        self._files.begin(self._files.by_name[action])
 
     def action_train(self) -> None:
         try:
@@ -116,12 +116,12 @@ class Workbench(App[None]):
         if is_hidden and self.editor.reading.ok and not self.jobs.has_focus_within:
             self.bench.action_go_to("jobs")
 
-    def action_steer(self, command: str) -> None:
-        self.jobs.action_steer(command)
+    def action_job(self, command: str) -> None:
+        self.jobs.action_job(command)
 
     @on(RecipeChosen)
     def load_recipe_of_job(self, event: RecipeChosen) -> None:
-        self._errands.begin(partial(self._errands.take, event.recipe))
+        self._files.begin(partial(self._files.take, event.recipe))
 
     @on(Findings.Chosen)
     def action_suggest(self) -> None:

@@ -14,8 +14,8 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Button, Label, OptionList, Static
 
-from workbench.app.prose import MUTED
 from workbench.app.widgets import PlainInput
+from workbench.app.wrapped_text import MUTED
 from workbench.text import one_line, plain
 
 Answer = TypeVar("Answer")

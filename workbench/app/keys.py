@@ -1,4 +1,4 @@
-"""Every command of the app. The footer, the palette, the help and the user's keymap are all made from this table.
+"""Every command of the app. The footer, the palette, the help and the user's keymap are all made from these tables.
 
 All of these keys get through tmux, and none is taken by a text box. An action such as `editor('fix')` is the
 editor's `action_fix`. Keys that move the focus have priority, or the next key could reach the box being left.
@@ -12,15 +12,15 @@ from textual.keys import Keys, format_key
 from textual.widgets import Input, TextArea
 
 from engine.errors import InputError
-from workbench.app.jobs.pane import JobsPane
 
 NO_KEY = "unbound"  # for a command that is only in the palette, until the user gives it a key
 # A narrow screen loses the last ones.
 FOOTER = ("quit", "help", "insert", "train", "save", "open", "field", "pin", "history", "maximise", "palette")
+JOB_FOOTER = ("actions", "view", "try", "sweep", "compare")
 
 
 def _key(id: str, keys: str, action: str, title: str, use: str, priority: bool = False) -> Binding:
-    return Binding(keys, action, title, id in FOOTER, priority=priority, tooltip=use, id=id)
+    return Binding(keys, action, title, id in (*FOOTER, *JOB_FOOTER), priority=priority, tooltip=use, id=id)
 
 
 TOPICS = {
@@ -45,7 +45,7 @@ TOPICS = {
     ),
     "Jobs": (
         _key("train", "ctrl+r", "train", "Train", "Start a job that trains this recipe's LoRA"),
-        _key("stop", "ctrl+t", "steer('stop')", "Stop", "Stop the selected job, which keeps what it has learnt"),
+        _key("stop", "ctrl+t", "job('stop')", "Stop", "Stop the selected job, which keeps what it has learnt"),
         _key("jobs", "f3", "screen.go_to('jobs')", "Jobs", "Go to the list of jobs", priority=True),
     ),
     "Recipe": (
@@ -68,6 +68,24 @@ TOPICS = {
         _key("quit", "ctrl+q", "quit", "Quit", "Leave; jobs keep running", priority=True),
     ),
 }
+# Those of the jobs pane. They may be plain letters, and work wherever no text box takes them.
+JOB_KEYS = (
+    _key("actions", "enter", "job('actions')", "Actions", "List what can be done with the selected job"),
+    _key("view", "v,right", "turn(1)", "View", "Show the next view: loss, pictures, arrows, sweep"),
+    _key("last_view", "left", "turn(-1)", "Last view", "Show the view before"),
+    _key("try", "t", "job('try')", "Try", "Draw any prompt with the job's LoRA, at any strength"),
+    _key("sweep", "w", "job('sweep')", "Sweep", "Train the phrase over several values, and rank the results"),
+    _key("compare", "c", "job('compare')", "Compare", "Keep this job beside those selected next, or let it go"),
+    _key("log", "l", "job('log')", "Log", "Show the job's log"),
+    _key("resume", "r", "job('resume')", "Resume", "Go on with a stopped, failed or lost job"),
+    _key("remove", "d,delete", "job('remove')", "Remove", "Forget the job, and delete its files"),
+    _key("load", "e", "job('load')", "Edit recipe", "Load the job's recipe into the editor"),
+    _key("build", "b", "job('build')", "Build on", "Start the next runs from this job's LoRA"),
+    _key("use", "u", "job('use')", "Use", "Show the lines that use the job's LoRA"),
+    _key("export", "x", "job('export')", "Export", "Write the job's LoRA for ComfyUI"),
+    _key("slurm", "s", "job('slurm')", "Slurm", "Send the recipe on the screen to Slurm"),
+    _key("model", "m", "job('model')", "Model", "Choose a model from a list; ↓ does it in the model box"),
+)
 _BY_ID = {binding.id: binding for bindings in TOPICS.values() for binding in bindings}
 KEYS = [_BY_ID[id] for id in dict.fromkeys([*FOOTER, *_BY_ID])]
 
@@ -83,12 +101,9 @@ class Command(NamedTuple):
 
 
 def commands() -> Iterator[Command]:
-    """The table, and those of `JobsPane.BINDINGS` that have an id. Those may be plain letters."""
     for topic, bindings in TOPICS.items():
         yield from (Command(topic, binding) for binding in bindings)
-    for binding in JobsPane.BINDINGS:
-        if isinstance(binding, Binding) and binding.id:
-            yield Command("Jobs", binding, is_local=True)
+    yield from (Command("Jobs", binding, is_local=True) for binding in JOB_KEYS)
 
 
 def key_names(keymap: Mapping[str, str]) -> dict[str, str]:

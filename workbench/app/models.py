@@ -5,10 +5,11 @@ import os
 
 from textual.content import Content
 
-from engine.jobs.choices import PLAIN, Choice, list_choices
-from engine.models.builtin import BUILT_IN
-from engine.models.fit import GIB, MILLION
-from engine.models.known import CHECKPOINTS
+from engine.jobs.devices import card_memory
+from engine.models.choices import PLAIN, Choice, list_choices
+from engine.models.known import KNOWN_MODELS
+from engine.models.memory.size import GIB, MILLION
+from engine.models.registry import BUILT_IN
 from workbench.app.dialogs import Entry, Picker
 
 FITS = {PLAIN: Content.styled("fits", "$text-success"), None: Content.styled("too large", "$text-error")}
@@ -20,7 +21,7 @@ class ModelPicker(Picker[str]):
     NAME, REMARK = 44, 11
 
     def __init__(self) -> None:
-        names = (*BUILT_IN, *(checkpoint.id for checkpoint in CHECKPOINTS))
+        names = (*BUILT_IN, *(checkpoint.id for checkpoint in KNOWN_MODELS))
         entries = [Entry(name, name.rpartition("/")[2], "", Content("…")) for name in names]
         super().__init__("Choose a model", entries, "Type to search, or type a folder or a hub id")
 
@@ -35,7 +36,9 @@ class ModelPicker(Picker[str]):
             super().submit()
 
     async def _fill(self) -> None:
-        for entry, choice in zip(self.entries, await asyncio.to_thread(list_choices), strict=True):
+        for entry, choice in zip(
+            self.entries, await asyncio.to_thread(lambda: list_choices(card_memory(None))), strict=True
+        ):
             entry.text = _needs(choice)
             entry.remark = FITS.get(choice.fits) or Content.styled(f"needs {choice.fits}", "$text-warning")
             self.redraw(entry)

@@ -15,7 +15,7 @@ from engine.models.usage import usage
 from engine.recipe import load_recipe
 from engine.runs.folder import LORA
 from workbench.cli.output import FAILED, complain, stderr, stdout
-from workbench.text import affected_lines, plain, verdict_text
+from workbench.text import affected_lines, ending_text, plain, verdict_text
 
 POLL_SECONDS = 0.25
 LINE_SECONDS = 5  # between the lines that stand in for a bar in a log file
@@ -84,7 +84,7 @@ def print_ending(job: Job) -> None:
     if result := job.result():
         steps = f"{result['steps']} step{'s' * (result['steps'] != 1)}"
         summary = f"{result['state']} after {steps} in {result['train_seconds']:.1f} s"
-        stdout.print(f"{summary}: {result['ending']}" if "ending" in result else summary)
+        stdout.print(f"{summary}: {ending}" if (ending := ending_text(result)) else summary)
         if result["verdict"]:
             stdout.print(verdict_text(result["verdict"], [*result["notes"], *affected_lines(result)]))
     if error := (result.get("error") if result else f"job {job.id} is lost: {job.why_lost() or 'it left no result'}"):

@@ -3,7 +3,7 @@
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -43,8 +43,8 @@ def train(
     from engine.jobs.runner import launch
     from engine.jobs.sweeps import launch_sweep
     from engine.models.catalog import find_model
+    from engine.models.warnings import defaults_warning, vocabulary_warning
     from engine.recipe import as_recipe, load_recipe, missing_files
-    from engine.training.preflight import defaults_warning, vocabulary_warning
 
     if phrase is None and not recipe:
         raise InputError("give a phrase, or --recipe FILE")
@@ -75,13 +75,14 @@ def train(
 
 
 def _train_here(recipe: "Recipe", out: str | None, device: str | None) -> None:
-    from engine.jobs.events import Event, Status
+    from engine.jobs.events import Status
     from engine.jobs.runner import UnknownWordsWarning
     from engine.jobs.store import find_job
+    from engine.runs.events import Event
     from workbench.cli.progress import Bars, print_ending, print_folder
 
     warnings.simplefilter("ignore", UnknownWordsWarning)  # already said
-    status, created = Status(), {}
+    status, created = Status(), dict[str, Any]()
 
     def show(event: Event) -> None:
         if event["event"] == "created":

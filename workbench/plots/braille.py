@@ -2,13 +2,41 @@
 
 import math
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from rich.text import Text
 
 XY = tuple[float, float]
 
 POINTS_PER_COLUMN = 4
 
 _figure_lock = threading.Lock()  # plotext has one figure for the whole process
+
+
+class Line(NamedTuple):
+    points: Sequence[XY]  # x is from 0 to 1
+    colour: str
+
+
+def line_chart(
+    lines: Sequence[Line], limits: tuple[float, float], ticks: Mapping[float, str], grey: str, width: int, height: int
+) -> list[Text]:
+    """The rows of a chart: the y axis with its `ticks`, the lines, and in the last row the x axis."""
+    low, high = limits
+    with _figure(width, height) as (plotext, figure):
+        pixel = plotext.pixel(foreground=_rgb(grey))
+        figure.theme("colorless")
+        figure.axes(pixel=pixel).axes(False, axis="x", side="upper").axes(False, axis="y", side="right")
+        figure.ruler("x").lim(0, 1).frequency(0)
+        figure.ruler("y").lim(low, high).ticks(list(ticks), list(ticks.values())).pixel(pixel)
+        for points, colour in reversed(lines):
+            if finite := [(x, min(max(y, low), high)) for x, y in points if 0 <= x <= 1 and math.isfinite(y)]:
+                xs, ys = zip(*_thinned(finite, POINTS_PER_COLUMN * width), strict=True)
+                marker = plotext.marker("braille", pixel=plotext.pixel(foreground=_rgb(colour)))
+                figure.draw(figure.signal(list(xs), list(ys), marker=marker).lines())
+        return list(Text.from_ansi(figure.build().string()).split())[:height]
 
 
 def braille_line(points: Iterable[XY], width: int, height: int) -> list[str]:
@@ -18,13 +46,7 @@ def braille_line(points: Iterable[XY], width: int, height: int) -> list[str]:
         return []
     xs, ys = zip(*_thinned(finite, POINTS_PER_COLUMN * width), strict=True)
 
-    import plotext  # slow, and not needed for the first screen
-
-    with _figure_lock:
-        plotext.terminal.limit(False, False)
-        figure = plotext.figure
-        figure.clear()
-        figure.plot_size(width, height)
+    with _figure(width, height) as (_, figure):
         figure.axes(False)
         for axis, size in (("x", width), ("y", height)):
             figure.ruler(axis).lim(0, size).alignment(lim="edge").frequency(0)
@@ -32,6 +54,22 @@ def braille_line(points: Iterable[XY], width: int, height: int) -> list[str]:
         up = [_clipped(height - y - 0.5, height) for y in ys]
         figure.draw(figure.signal(across, up, marker="braille").lines())
         return str(figure.build().string(colorless=True)).splitlines()
+
+
+@contextmanager
+def _figure(width: int, height: int) -> Iterator[tuple[Any, Any]]:
+    """plotext, and its figure made empty."""
+    import plotext  # slow, and not needed for the first screen
+
+    with _figure_lock:
+        plotext.terminal.limit(False, False)
+        plotext.figure.clear()
+        plotext.figure.plot_size(width, height)
+        yield plotext, plotext.figure
+
+
+def _rgb(colour: str) -> tuple[int, ...]:
+    return tuple(bytes.fromhex(colour.removeprefix("#")))
 
 
 def _thinned(points: Sequence[XY], most: int) -> Sequence[XY]:

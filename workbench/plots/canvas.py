@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rich.cells import cell_len, split_graphemes
 from rich.text import Text
 
-from workbench.plots.braille import XY, braille_line
+from workbench.plots.braille import braille_line
 
 # Mid tones, which read on dark and on light terminals. No red or blue: prompts are often called that.
 PALETTE = ("#b8860b", "#1a9c90", "#b565d0", "#5f9e35", "#d0703c", "#cf5f98")
@@ -46,9 +46,6 @@ class Canvas:
             glyphs = [text[start:end], ""][:size]
             self._rows[row][column : column + size] = [Cell(glyph, style, layer) for glyph in glyphs]
             column += size
-
-    def stroke(self, points: Iterable[XY], style: str) -> None:
-        self._overlay(0, 0, braille_line(points, self.width, self.height), style)
 
     def segment(self, start: tuple[int, int], end: tuple[int, int], style: str) -> None:
         """A straight stroke between two cells of the canvas."""

@@ -8,13 +8,13 @@ from statistics import fmean
 from rich.text import Text
 
 from workbench.plots.braille import XY
-from workbench.plots.canvas import GREY, PALETTE, Canvas, Layer
+from workbench.plots.canvas import GREY, PALETTE
+from workbench.plots.chart import MIN_HEIGHT, MIN_WIDTH, chart
 from workbench.plots.traces import trace_plot
 from workbench.text import one_line
 
 MAX_DECADES = 6  # smaller losses, and 0, lie on the floor
-GUTTER = len("1e-06┤")
-MIN_WIDTH, MIN_HEIGHT = 20, 4
+MARGINS = 8  # cells, for the ticks and the curves' numbers
 
 
 def loss_plot(curves: Mapping[str, Sequence[float]], width: int, height: int, last_step: int = 0) -> Text:
@@ -27,34 +27,16 @@ def loss_plot(curves: Mapping[str, Sequence[float]], width: int, height: int, la
         return Text()
     if any(loss < -(10**-MAX_DECADES) for curve in curves.values() for loss in curve):  # a reward has no logarithm
         return trace_plot(curves, width, height, last_step or steps)
-    canvas = Canvas(width, height - 1)
-    # The last column is for the curves' numbers, and the last row for the steps.
-    columns, rows = width - GUTTER - 1, canvas.height - 1
-    smooth = [_smoothed(curve, columns) for curve in list(curves.values())[: len(PALETTE)]]
+    smooth = [_smoothed(curve, width - MARGINS) for curve in list(curves.values())[: len(PALETTE)]]
     low, high = _decades([loss for curve in smooth for _, loss in curve])
-
-    def row_of(exponent: float) -> float:
-        return (high - max(exponent, low)) / (high - low) * (rows - 1)
-
-    for row in range(rows):
-        canvas.write(GUTTER - 1, row, "│", GREY, Layer.AXIS)
-    for exponent in range(high, low - 1, -math.ceil((high - low) / (rows - 1))):
-        label = f"{10.0**exponent:g}" if -3 <= exponent <= 3 else f"1e{exponent}"
-        canvas.write(0, round(row_of(exponent)), f"{label}┤".rjust(GUTTER), GREY)
-    canvas.write(GUTTER - 1, rows, "└" + f" step {last_step or steps}".rjust(columns + 1, "─"), GREY)
-
-    free_rows = set(range(rows))  # of the last column
-    for index, curve in reversed(list(enumerate(smooth))):
-        line = [
-            (GUTTER + step / max(steps - 1, 1) * (columns - 1), row_of(math.log10(loss) if loss > 0 else low))
-            for step, loss in curve
-        ]
-        canvas.stroke(line, PALETTE[index])
-        if line and free_rows:
-            _, row = min((abs(row - round(line[-1][1])), row) for row in free_rows)
-            free_rows.remove(row)
-            canvas.write(width - 1, row, str(index + 1), f"bold {PALETTE[index]}")
-    return canvas.text().append("\n").append(_legend(list(curves), width))
+    exponents = range(high, low - 1, -math.ceil((high - low) / (height - 3)))
+    ticks = {float(each): f"{10.0**each:g}" if -3 <= each <= 3 else f"1e{each}" for each in exponents}
+    lines = [
+        (str(number), [(step / max(steps - 1, 1), math.log10(loss) if loss > 0 else low) for step, loss in curve])
+        for number, curve in enumerate(smooth, start=1)
+    ]
+    plot = chart(lines, (low, high), ticks, f"step {last_step or steps}", width, height - 1)
+    return plot.append("\n").append(_legend(list(curves), width))
 
 
 def _smoothed(curve: Sequence[float], most: int) -> list[XY]:

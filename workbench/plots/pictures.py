@@ -25,7 +25,7 @@ GAP = 3  # cells between pairs
 SHADES = " ░▒▓█"
 
 
-class Ink(Enum):
+class ColourMode(Enum):
     """What the terminal draws with."""
 
     TRUE = auto()
@@ -61,7 +61,7 @@ def sheet_of(pairs: Sequence[Pair]) -> "Image":
     return sheet
 
 
-def picture_plot(pairs: Sequence[Pair], width: int, height: int, ink: Ink) -> Text:
+def picture_plot(pairs: Sequence[Pair], width: int, height: int, mode: ColourMode) -> Text:
     """The first pairs, each over its caption, as large as `height` lines of `width` cells allow."""
     count, across, rows = _grid(len(pairs), width, height)
     if 0 < count < len(pairs):
@@ -69,7 +69,7 @@ def picture_plot(pairs: Sequence[Pair], width: int, height: int, ink: Ink) -> Te
         pairs = [*pairs[: count - 1], last._replace(caption=one_line(last.caption, 4 * rows + 1 - len(more)) + more)]
     lines = []
     for first in range(0, count, across):
-        blocks = [_block(pair, rows, ink) for pair in pairs[first : min(first + across, count)]]
+        blocks = [_block(pair, rows, mode) for pair in pairs[first : min(first + across, count)]]
         lines += [Text(" " * GAP).join(parts) for parts in zip(*blocks, strict=True)]
     return Text("\n").join(lines)
 
@@ -86,25 +86,25 @@ def _grid(most: int, width: int, height: int) -> tuple[int, int, int]:
     return 0, 1, 0
 
 
-def _block(pair: Pair, rows: int, ink: Ink) -> list[Text]:
+def _block(pair: Pair, rows: int, mode: ColourMode) -> list[Text]:
     width = 4 * rows + 1
-    tiles = zip(_tile(pair.frozen, rows, ink), _tile(pair.trained, rows, ink), strict=True)
+    tiles = zip(_tile(pair.frozen, rows, mode), _tile(pair.trained, rows, mode), strict=True)
     caption = Text(set_cell_size(one_line(pair.caption, width), width), GREY)
     return [*(Text(" ").join(sides) for sides in tiles), caption]
 
 
-def _tile(picture: "Image", rows: int, ink: Ink) -> list[Text]:
+def _tile(picture: "Image", rows: int, mode: ColourMode) -> list[Text]:
     from PIL import Image, ImageOps
 
     side = 2 * rows
-    if ink in (Ink.LIGHT, Ink.DARK):
+    if mode in (ColourMode.LIGHT, ColourMode.DARK):
         greys = picture.convert("L").resize((side, rows), Image.Resampling.BOX).tobytes()
-        shades = SHADES if ink is Ink.LIGHT else SHADES[::-1]
+        shades = SHADES if mode is ColourMode.LIGHT else SHADES[::-1]
         cells = "".join(shades[grey * len(shades) // 256] for grey in greys)
         return [Text(cells[start : start + side]) for start in range(0, len(cells), side)]
     small = picture.convert("RGB").resize((side, side), Image.Resampling.BOX)
     # Fewer colours make longer runs, and fewer cells that change: both are bytes saved on a slow line.
-    if ink is Ink.XTERM:
+    if mode is ColourMode.XTERM:
         small = small.quantize(palette=_xterm_palette(), dither=Image.Dither.NONE).convert("RGB")
     else:
         small = ImageOps.posterize(small, 5)

@@ -14,11 +14,11 @@ from diffusers.loaders.lora_conversion_utils import _convert_non_diffusers_anima
 from engine.errors import InputError
 from engine.export.comfyui import PLACES, for_comfyui
 from engine.models.families import ANIMA, FAMILIES, FLUX, SANA
-from engine.models.known import CHECKPOINTS
+from engine.models.known import KNOWN_MODELS
 from scripts.tiny.published import full_size_transformer
 
 FACTS = [json.loads(line) for line in (Path(__file__).parents[2] / "cases/comfyui.jsonl").read_text().splitlines()]
-CHECKED = [each for each in CHECKPOINTS if each.id in {fact["model"] for fact in FACTS}]
+CHECKED = [each for each in KNOWN_MODELS if each.id in {fact["model"] for fact in FACTS}]
 
 
 def random_lora(transformer, targets):

@@ -43,7 +43,7 @@ def test_the_shortcut_for_quadratic_losses_equals_autograd_and_the_stock_optimis
     optimizer = torch.optim.Adam([a, b], 0.08)
     for _ in range(40):
         optimizer.zero_grad()
-        losses = objective.losses(frozen, text @ (FROZEN + b @ a).T)
+        losses = objective.losses(objective.targets(frozen), text @ (FROZEN + b @ a).T)
         sum(rule.alpha * loss for rule, loss in zip(rules, losses, strict=True)).backward()
         for weight in (a, b):
             weight.grad = torch.hardshrink(weight.grad, 1e-12)

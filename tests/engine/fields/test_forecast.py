@@ -133,5 +133,7 @@ def test_a_fields_gradient_is_that_of_the_loss():
         torch.randn(len(rows), 3, 5, generator=generator).double()
         for rows in (objective.frozen_rows, objective.trained_rows, objective.trained_rows)
     )
-    (expected,) = torch.autograd.grad(objective.losses(frozen, trained.requires_grad_()) @ alphas, trained)
+    (expected,) = torch.autograd.grad(
+        objective.losses(objective.targets(frozen), trained.requires_grad_()) @ alphas, trained
+    )
     torch.testing.assert_close(objective.gradient(frozen, start, alphas)(trained.detach()), expected)

@@ -10,9 +10,10 @@ import pytest
 from engine import train
 from engine.errors import InputError
 from engine.jobs import devices
-from engine.jobs.room import Room
+from engine.jobs.devices import card_memory
 from engine.jobs.runner import launch
 from engine.jobs.store import State, list_jobs
+from engine.models.memory.budget import MemoryBudget
 from engine.recipe import as_recipe
 
 A, B, C = (f"GPU-{digit * 8}-{digit * 4}-{digit * 4}-{digit * 4}-{digit * 12}" for digit in "abc")
@@ -97,10 +98,13 @@ def test_a_number_is_cudas_and_not_the_drivers(tmp_path, monkeypatch):
 def test_a_mig_device_is_listed_without_a_load_and_its_memory_counts(monkeypatch):
     monkeypatch.setenv("WITH_MIG", "1")
     assert devices.visible_gpus() == ["MIG-0", "MIG-2", B, C]
-    assert (Room.of("cuda:1").card, Room.of(None).card) == (5, 10)
+    assert (MemoryBudget.with_card(card_memory("cuda:1")).card, MemoryBudget.with_card(card_memory(None)).card) == (
+        5,
+        10,
+    )
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-2")
     assert devices.read_gpus() == [devices.Gpu("MIG-2", "Card ", 1, 5, None)]
-    assert Room.of(None).card == 5
+    assert MemoryBudget.with_card(card_memory(None)).card == 5
 
 
 def test_each_gpu_takes_a_job_of_its_own_which_fails_if_torch_cannot_use_it(monkeypatch, until):

@@ -11,8 +11,8 @@ from safetensors.numpy import load_file
 
 from engine import train
 from engine.errors import InputError
-from engine.jobs import squeue
 from engine.jobs.runner import launch, resume
+from engine.jobs.slurm import squeue
 from engine.jobs.store import State, list_jobs
 from engine.jobs.sweeps import launch_sweep, ranking
 from engine.recipe import as_recipe

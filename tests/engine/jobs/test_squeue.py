@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from engine.jobs import squeue
+from engine.jobs.slurm import squeue
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from engine.models.catalog import POCKET_FOLDER
 from engine.recipe import Recipe, load_recipe
 
 RECIPE = Recipe(phrase="red=blue")
-FORMAT_1 = Path(__file__).with_name("format-1")
+FORMAT_1 = Path(__file__).parents[2] / "format-1/jobs/1"
 
 
 def ended_job(out=None):

@@ -14,8 +14,8 @@ import engine
 from engine.errors import InputError
 from engine.jobs.warm import WarmModel
 from engine.models.assembly import assemble, is_assembled
-from engine.models.builtin import BUILT_IN
 from engine.models.catalog import POCKET_FOLDER, built_in_folder, find_model, fingerprint
+from engine.models.registry import BUILT_IN
 from engine.models.usage import usage
 from engine.recipe import as_recipe, load_recipe
 from engine.scorers.catalog import PICKSCORE, scorer_id

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from engine.errors import InputError
-from engine.models.catalog import POCKET_FOLDER, find_model, unknown_words
+from engine.models.catalog import POCKET_FOLDER, find_model
+from engine.models.warnings import unknown_words
 from engine.recipe import load_recipe
 
 TOKEN = "hf_notARealToken0123456789"

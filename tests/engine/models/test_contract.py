@@ -11,7 +11,7 @@ from torch.nn.functional import interpolate
 from torch.overrides import TorchFunctionMode
 
 from engine.errors import InputError
-from engine.fields.measured import Measurements
+from engine.fields.measured import FeatureCache
 from engine.language import parse_phrase
 from engine.lora.adapter import Adapter
 from engine.lora.files import write_lora
@@ -22,10 +22,11 @@ from engine.sampling.denoiser import Denoiser, Query
 from engine.sampling.text_statistics import text_statistics
 from engine.sampling.trajectory import Trajectory
 from engine.scorers.scorer import Scorer
-from engine.training.closed_form import ClosedFormEdit, Findings
+from engine.training.closed_form.edit import ClosedFormEdit, SearchFindings
+from engine.training.context import TrainingContext
+from engine.training.features import FeatureExtractor
 from engine.training.run import run
-from engine.training.survey import Survey
-from engine.training.trainer import Trainer
+from engine.training.step import Trainer
 from scripts.tiny.pipelines import BASE, DISTILLED, save_tiny
 from scripts.tiny.stock import draw_stock, load_stock
 
@@ -129,7 +130,7 @@ def test_the_exported_file_gives_the_stock_pipeline_our_trained_model(tiny, name
 
 
 def closed_form(denoiser, phrase):
-    return ClosedFormEdit(denoiser, text_statistics(denoiser.model), parse_phrase(phrase), POOL).apply(Findings())
+    return ClosedFormEdit(denoiser, text_statistics(denoiser.model), parse_phrase(phrase), POOL).apply(SearchFindings())
 
 
 def train(denoiser, phrase, steps, scorer=None):
@@ -137,7 +138,11 @@ def train(denoiser, phrase, steps, scorer=None):
     flat = denoiser.adapter.flat
 
     def go(learning):
-        start, trainer, total = flat.clone(), Trainer(denoiser, parse_phrase(phrase), POOL, 3e-4, 0, scorer), 0.0
+        start, trainer, total = (
+            flat.clone(),
+            Trainer(TrainingContext(denoiser, parse_phrase(phrase), POOL, seed=0), 3e-4, scorer),
+            0.0,
+        )
         for _ in range(steps):
             total += float(trainer.step().sum())
             if not learning:
@@ -193,7 +198,7 @@ def test_checkpointing_gives_the_same_gradient(tiny, name):
     queries = [Query("red dot", denoiser.model.noise(1, seeded(0))[0], 500.0)]
     for _ in range(2):
         denoiser.adapter.gradient.zero_()
-        for velocities, backward in denoiser.learning(queries):
+        for velocities, backward in denoiser.trained_with_gradient(queries):
             backward(velocities)
         gradients.append(denoiser.adapter.gradient.clone())
         denoiser.model.transformer.enable_gradient_checkpointing()
@@ -204,13 +209,13 @@ def test_checkpointing_gives_the_same_gradient(tiny, name):
 @every_family
 def test_the_measured_field_judges_a_phrase(tiny, name, monkeypatch):
     recipe = tiny.recipe(name, "red=blue")
-    measurements = Measurements(fingerprint(recipe.model.id), recipe.pipeline)
-    with closing(Survey(tiny.model(name))) as survey:
-        measurements.learn_defaults(survey.defaults)
+    measurements = FeatureCache(fingerprint(recipe.model.id), recipe.pipeline)
+    with closing(FeatureExtractor(tiny.model(name))) as extractor:
+        measurements.learn_defaults(extractor.defaults)
 
         def measure(_, prompts):  # in this process, as a new one takes seconds to import torch
             for prompt in measurements.missing(prompts):
-                measurements.write(prompt, survey.measure(prompt))
+                measurements.write(prompt, extractor.measure(prompt))
 
         monkeypatch.setattr("engine.preview.check.measure", measure)
         report = check(recipe, field="measured").to_json()
@@ -341,7 +346,7 @@ def test_on_cuda_recorded_passes_give_the_gradients_of_plain_ones(tiny, name):
     for recording in (False, True):
         denoiser = stirred(tiny.denoiser(name, "cuda"))
         denoiser.graphs.enabled &= recording
-        trainer = Trainer(denoiser, parse_phrase("red++|#"), POOL, lr=0.0, seed=0)
+        trainer = Trainer(TrainingContext(denoiser, parse_phrase("red++|#"), POOL, seed=0), 0.0)
         for _ in range(12):
             trainer.step()
         gradients.append(denoiser.adapter.gradient)

@@ -13,7 +13,7 @@ from engine.models.families import ANIMA, FAMILIES, QWEN_IMAGE
 from engine.recipe import PipelineSettings
 from scripts.tiny.published import full_size_transformer
 
-DISTINCT = {(each.family, each.transformer): each for each in known.CHECKPOINTS}
+DISTINCT = {(each.family, each.transformer): each for each in known.KNOWN_MODELS}
 
 
 def millions(module):

@@ -17,10 +17,10 @@ from engine.models.catalog import POCKET_FOLDER, find_model, index_in
 from engine.models.hub import needed_files
 from engine.models.loading import load_model
 from engine.models.usage import usage
+from engine.models.warnings import defaults_warning
 from engine.recipe import as_recipe
-from engine.scorers.catalog import POCKET_FOLDER as SCORER_FOLDER
+from engine.scorers.catalog import BUILT_IN_SCORERS
 from engine.scorers.scorer import Scorer
-from engine.training.preflight import defaults_warning
 
 CPU = torch.device("cpu")
 
@@ -53,7 +53,10 @@ def test_missing_weights_are_an_error_that_names_the_part(tmp_path, part, spoil)
 
 
 def test_so_are_a_scorers(tmp_path):
-    rewrite(folder := shutil.copytree(SCORER_FOLDER, tmp_path / "clip"), lambda weights: dict([*weights.items()][1:]))
+    rewrite(
+        folder := shutil.copytree(BUILT_IN_SCORERS["pocket"], tmp_path / "clip"),
+        lambda weights: dict([*weights.items()][1:]),
+    )
     with pytest.raises(InputError, match="its files lack 1 of"):
         Scorer(str(folder), CPU)
 
@@ -104,7 +107,7 @@ def test_only_a_known_checkpoint_is_taken_for_distilled_and_any_other_is_said_no
 
 def test_cached_models_need_no_network_and_a_fork_gives_its_own_weights(tiny, tmp_path):
     original, fork = (put_in_cache(tiny.folder("anima"), tmp_path, name) for name in ("original", "fork"))
-    put_in_cache(SCORER_FOLDER, tmp_path, "clip")
+    put_in_cache(BUILT_IN_SCORERS["pocket"], tmp_path, "clip")
     put_in_cache(POCKET_FOLDER, tmp_path, "sana")
     index = json.loads(index_in(original).read_bytes())
     for entry in (entry for entry in index.values() if isinstance(entry, list)):

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.utils.rnn import pad_sequence
 
-from engine.models.builtin import ENCODER
 from engine.models.prefixes import prefix_tree, sharing_prefixes
+from engine.models.registry import ENCODER
 from scripts.tiny import text
 
 ENCODERS = {

@@ -4,14 +4,14 @@ import pytest
 import torch
 
 from engine.errors import InputError
+from engine.jobs.preflight import refuse_bad_input
 from engine.jobs.warm import WarmModel
-from engine.lora.files import read_lora, wearing
-from engine.models.fit import QUANTIZED
+from engine.lora.files import apply_lora, read_lora
 from engine.models.loading import choose_device, load_model
+from engine.models.memory.size import QUANTIZED
 from engine.models.quantizing import Nf4Config, _to_nf4
 from engine.recipe import Recipe
-from engine.training.pictures import sample_lora
-from engine.training.preflight import refuse_bad_input
+from engine.sampling.images import sample_lora
 from engine.training.run import run
 from scripts.tiny.pipelines import BASE
 
@@ -54,7 +54,7 @@ def test_a_quantised_run_builds_on_another_samples_and_edits_the_plain_model(tin
 
     plain = tiny.model("sana", device)
     blue, before = velocity(plain, "blue"), {word: velocity(plain, word) for word in ("red", "green")}
-    with wearing(plain, read_lora(second)):
+    with apply_lora(plain, read_lora(second)):
         assert all((velocity(plain, word) - blue).norm() < 0.5 * (was - blue).norm() for word, was in before.items())
     sheet = sample_lora(model, second, ["red"], [1.0], 0)
     assert sheet.crop((0, 0, 32, 32)).tobytes() != sheet.crop((32, 0, 64, 32)).tobytes()

@@ -11,16 +11,17 @@ from tokenizers import Tokenizer, models
 
 from engine import train
 from engine.language import parse_phrase
-from engine.models.builtin import ENCODER
+from engine.lora.adapter import Adapter
 from engine.models.loading import load_model
+from engine.models.registry import ENCODER
 from engine.models.tokens import AFTER, BEFORE, Stream, spell
 from engine.objective.pool import load_pool
 from engine.objective.prompts import TEMPLATES, worded
 from engine.recipe import as_recipe
 from engine.sampling import text_statistics as statistics
-from engine.training.closed_form import ClosedFormEdit, Findings
-from engine.training.fitting import Fitting
-from engine.training.token_shifts import Goal, gather
+from engine.sampling.denoiser import Denoiser
+from engine.training.closed_form.edit import ClosedFormEdit, SearchFindings
+from engine.training.closed_form.shifts import Goal, gather
 from scripts.emoji import models as emoji_models
 from scripts.emoji.pipelines import T5_ENCODER
 from scripts.tiny import text
@@ -85,12 +86,12 @@ def test_a_capitalised_name_gets_a_rank_of_its_own_under_t5(monkeypatch):
     monkeypatch.setattr(statistics, "OWN_TOKENS", 0)
     recipe = emoji_models.recipe("joint", "dog%Picasso")
     model = load_model(recipe, torch.device("cpu"))
-    denoiser = Fitting(model, recipe).denoiser
+    denoiser = Denoiser(model, Adapter(model, rank=8, seed=0))
     edit = ClosedFormEdit(denoiser, statistics.text_statistics(model), parse_phrase(recipe.phrase), load_pool())
-    read = edit.solve(Findings())[model.text_readers].read[0]
+    read = edit.solve(SearchFindings())[model.text_readers].read[0]
     (stream, _) = denoiser.text.streams(["a dog by Picasso"])["a dog by Picasso"]
     assert stream.pieces[(stream.vectors @ read).abs().argmax()].word == "picasso"
-    assert 0 < edit.apply(Findings()).float().mean() < 0.1
+    assert 0 < edit.apply(SearchFindings()).float().mean() < 0.1
 
 
 # A longer word moves every later token, which changes all of them under a random encoder.

@@ -85,7 +85,10 @@ def loss_of(phrase, f, t, angle_scale=1.0):
     objective = Objective([compile_rule(rule, angle_scale) for rule in rules], like=f("", ""))
     frozen = torch.stack([f(*row) for row in objective.frozen_rows])
     trained = torch.stack([t(*row) for row in objective.trained_rows])
-    return sum(rule.alpha * loss for rule, loss in zip(rules, objective.losses(frozen, trained), strict=True))
+    return sum(
+        rule.alpha * loss
+        for rule, loss in zip(rules, objective.losses(objective.targets(frozen), trained), strict=True)
+    )
 
 
 @pytest.mark.parametrize("phrase", FORMULAS)

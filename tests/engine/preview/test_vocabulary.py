@@ -1,8 +1,8 @@
 import pytest
 
 from engine import check
+from engine.models.warnings import edits_unknown_words, vocabulary_warning
 from engine.recipe import as_recipe
-from engine.training.preflight import edits_unknown_words, vocabulary_warning
 
 WAY_OUT = "--model emoji"
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from engine import train
-from engine.models.builtin import BUILT_IN
 from engine.models.loading import load_model
+from engine.models.registry import BUILT_IN
 from engine.recipe import as_recipe
 from engine.sampling import text_statistics as module
 from engine.sampling.text import TextCache

@@ -7,8 +7,9 @@ from PIL import Image
 from transformers import AutoTokenizer, CLIPImageProcessorPil, CLIPModel
 
 from engine.errors import InputError
+from engine.models.catalog import POCKET_FOLDER
 from engine.recipe import as_recipe
-from engine.scorers.catalog import PICKSCORE, POCKET_FOLDER, find_scorer, scorer_id
+from engine.scorers.catalog import PICKSCORE, find_scorer, scorer_id
 from engine.scorers.scorer import Scorer
 from scripts.pocket.scorer import SYNONYMS
 from scripts.pocket.shapes import COLOURS, OUTLINES, draw

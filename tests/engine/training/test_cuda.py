@@ -19,8 +19,9 @@ from engine.models.loading import choose_device, load_model
 from engine.objective.pool import load_pool
 from engine.recipe import as_recipe
 from engine.sampling.denoiser import Denoiser
-from engine.training.survey import Survey
-from engine.training.trainer import Trainer
+from engine.training.context import TrainingContext
+from engine.training.features import FeatureExtractor
+from engine.training.step import Trainer
 from scripts.pocket.judge import judge
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -29,7 +30,7 @@ MIXED = "red=red stripe|#|green%dot:-1|yellow--:mode=gem:keep=circle|square++|bl
 
 
 def trainer_for(denoiser, phrase):
-    trainer = Trainer(denoiser, parse_phrase(phrase), load_pool(), lr=1e-3, seed=0)
+    trainer = Trainer(TrainingContext(denoiser, parse_phrase(phrase), load_pool(), seed=0), 1e-3)
     denoiser.text.finish(trainer.prompts())
     return trainer
 
@@ -66,7 +67,7 @@ def test_recorded_passes_give_the_gradients_of_plain_ones(make_denoiser, batch):
         trainer = trainer_for(denoiser, MIXED)
         trainer.step()
         denoiser.adapter.flat.add_(0.01)
-        trainer.set_rate(0)
+        trainer.set_lr(0)
         for _ in range(20):
             trainer.step()
         assert bool(denoiser.graphs._recordings) == enabled
@@ -107,15 +108,15 @@ def test_running_out_of_memory_halves_the_batch_and_goes_on():
         assert denoiser.batch < roomy
         torch.cuda.set_per_process_memory_fraction(1e6 / total)
         with pytest.raises(RunError, match="out of memory"):
-            denoiser.fitting(lambda: torch.empty(1 << 32, device="cuda"))
+            denoiser.within_memory(lambda: torch.empty(1 << 32, device="cuda"))
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
 
 
 def test_a_survey_on_the_card_agrees_with_one_on_the_cpu():
-    surveys = [Survey(load_model(as_recipe(""), choose_device(device))) for device in ("cpu", "cuda")]
+    extractors = [FeatureExtractor(load_model(as_recipe(""), choose_device(device))) for device in ("cpu", "cuda")]
     for prompt in ("red", "green dot", "circle", "stripe"):  # enough for the pass to be recorded
-        here, there = (survey.measure(prompt) for survey in surveys)
+        here, there = (extractor.measure(prompt) for extractor in extractors)
         assert torch.cosine_similarity(here.direction.flatten(), there.direction.flatten(), dim=0) > 0.99
         assert torch.cosine_similarity(here.gradient, there.gradient, dim=0) > 0.9
 

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -17,11 +16,12 @@ from engine.language import parse_phrase
 from engine.models.loading import load_model
 from engine.objective.pool import load_pool
 from engine.recipe import as_recipe, load_recipe
-from engine.scorers.catalog import POCKET_FOLDER
+from engine.scorers.catalog import BUILT_IN_SCORERS
 from engine.scorers.scorer import Scorer
-from engine.training.closed_form import ClosedFormEdit
-from engine.training.fitting import Fitting
-from engine.training.trainer import Trainer
+from engine.training.closed_form.edit import ClosedFormEdit
+from engine.training.context import TrainingContext
+from engine.training.setup import prepare
+from engine.training.step import Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore:the pocket model does not know")
 
@@ -31,7 +31,11 @@ def count(pictures, word):
 
 
 def trainer_for(denoiser, phrase):
-    return Trainer(denoiser, parse_phrase(phrase), load_pool(), 3e-3, 0, Scorer("pocket", torch.device("cpu")))
+    return Trainer(
+        TrainingContext(denoiser, parse_phrase(phrase), load_pool(), seed=0),
+        3e-3,
+        Scorer("pocket", torch.device("cpu")),
+    )
 
 
 def test_the_loss_on_pixels_makes_the_edit_without_the_closed_form(monkeypatch, painter):
@@ -53,9 +57,9 @@ def test_a_reward_raises_the_score_and_another_judge_agrees(frozen, painter):
 
 
 def test_a_run_that_can_only_game_its_scorer_is_ended(tmp_path, painter):
-    shutil.copytree(POCKET_FOLDER, tmp_path / "untrained")
+    shutil.copytree(BUILT_IN_SCORERS["pocket"], tmp_path / "untrained")
     torch.manual_seed(0)
-    CLIPModel(CLIPConfig.from_pretrained(POCKET_FOLDER)).save_pretrained(tmp_path / "untrained")
+    CLIPModel(CLIPConfig.from_pretrained(BUILT_IN_SCORERS["pocket"])).save_pretrained(tmp_path / "untrained")
     result = train(as_recipe(";red circle", steps=300, reward={"model": str(tmp_path / "untrained")}))
     assert (result["verdict"], result["ending"]) == ("needs help", "the rewarded pictures broke down")
     assert result["kept_step"] < result["steps"] < 300
@@ -77,8 +81,8 @@ def test_what_a_step_keeps_for_its_gradient_does_not_grow_with_the_sampling_step
 
 def test_gem_learns_from_the_early_latents_of_one_trajectory(make_denoiser, monkeypatch):
     denoiser, asked = make_denoiser(num_inference_steps=28), []
-    learning = denoiser.learning
-    monkeypatch.setattr(denoiser, "learning", lambda queries: asked.extend(queries) or learning(queries))
+    learning = denoiser.trained_with_gradient
+    monkeypatch.setattr(denoiser, "trained_with_gradient", lambda queries: asked.extend(queries) or learning(queries))
     trainer_for(denoiser, "red--:mode=gem").step()
     assert [query.timestep for query in asked] == denoiser.model.scheduler().timesteps[:10].tolist()
     likeness = torch.stack([query.latent.flatten() for query in asked]).corrcoef()
@@ -130,9 +134,10 @@ def test_gem_goes_all_the_way_to_its_anchor(painter):
 
 def test_the_empty_prompt_counts_as_moved_when_only_the_users_own_does():
     recipe = as_recipe("red--:mode=gem")
-    with closing(Fitting(load_model(recipe, torch.device("cpu")), recipe)) as fitting:
+    with prepare(load_model(recipe, torch.device("cpu")), recipe) as setup:
         # SANA's ∅ is a single token, on which queries and keys have no hold.
-        for name, (_, b) in fitting.denoiser.adapter.lora().items():
+        for name, (_, b) in setup.denoiser.adapter.lora().items():
             b.data.fill_(0.3 * name.endswith(("to_q", "to_k")))
-        assert fitting.probe.measure(fitting.inspector.trained).points[""].moved < 1e-4
-        assert fitting.inspector.measure().points[""].moved > 0.01
+        evaluator = setup.evaluator
+        assert evaluator.probe.measure(evaluator.trained).points[""].moved < 1e-4
+        assert evaluator.measure().points[""].moved > 0.01

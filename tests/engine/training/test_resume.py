@@ -13,7 +13,7 @@ from engine.models.catalog import POCKET_FOLDER
 from engine.models.loading import load_model
 from engine.recipe import as_recipe, load_recipe
 from engine.runs.folder import checkpoint_step
-from engine.training import checkpoint, showing
+from engine.training import checkpoint, previews
 from engine.training.run import run
 
 EVERY_KIND = "red=red stripe|#|blue%{random_prompt}|square++|dot^stripe|;golden circle|green--:mode=gem"
@@ -71,7 +71,7 @@ def test_checkpoints_and_previews_change_nothing_and_a_kill_costs_only_the_last_
     recipe = as_recipe("red=red stripe|#", steps=6)
     attempt(cold(), recipe, tmp_path / "quiet")
     monkeypatch.setattr(checkpoint, "EVERY", 0)
-    monkeypatch.setattr(showing, "PREVIEW_EVERY", 0)
+    monkeypatch.setattr(previews, "PREVIEW_EVERY", 0)
     events = attempt(cold(), recipe, tmp_path / "busy", until=4, how=Killed)
     assert checkpoint_step(tmp_path / "busy") == 3
     assert [event["step"] for event in events if event["event"] == "preview"] == [1, 2, 3]
@@ -131,7 +131,7 @@ def test_a_picture_that_cannot_be_drawn_does_not_end_the_run(tmp_path, monkeypat
         raise torch.OutOfMemoryError("no room to decode")
 
     model = cold()
-    monkeypatch.setattr(showing, "PREVIEW_EVERY", 0)
+    monkeypatch.setattr(previews, "PREVIEW_EVERY", 0)
     monkeypatch.setattr(model, "decode", fail)
     verdict = attempt(model, as_recipe("red=blue", steps=3), tmp_path)[-1]
     assert verdict["verdict"] == "right"

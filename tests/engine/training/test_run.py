@@ -64,8 +64,8 @@ def test_the_recorded_recipe_makes_the_same_bytes_and_another_seed_does_not():
 @pytest.mark.parametrize(
     ("phrase", "lr", "cause"),
     [
-        ("red=blue", 1e30, r"`red=blue` is not finite.*lower the rate"),
-        ("red=blue", 1e300, "lower the rate"),
+        ("red=blue", 1e30, r"`red=blue` is not finite.*lower the learning rate"),
+        ("red=blue", 1e300, "lower the learning rate"),
         ("#|red++:guidance=1e30", None, r"`red\+\+:guidance=1e\+30` is not finite.*guidance is too large"),
     ],
 )

@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 import pytest
 from textual import events
 
-from engine.jobs.events import append_event
 from engine.jobs.store import State, create_job, list_jobs
 from engine.recipe import Recipe
+from engine.runs.events import append_event
 from workbench.app import Workbench
 
 PATIENCE = 60

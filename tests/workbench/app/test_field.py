@@ -93,7 +93,7 @@ async def test_the_axes_hold_while_a_concept_is_retyped_or_a_rule_put_first(work
 async def test_a_phrase_that_needs_pictures_is_offered_a_run(workbench):
     async with workbench("red^blue") as user:
         await user.sees("cannot judge", "Only a real run can judge this.", "No jobs yet")
-        assert "Stage" not in user.screen
+        assert "PanelArea" not in user.screen
 
 
 async def test_the_table_or_the_cursor_lights_an_arrow_and_a_key_shows_the_traces(workbench):

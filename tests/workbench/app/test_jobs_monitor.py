@@ -7,20 +7,22 @@ from PIL import Image
 from textual.geometry import Region
 
 from engine.jobs.devices import Gpu
-from engine.jobs.events import Status, append_event
+from engine.jobs.events import Status
 from engine.jobs.store import Job
+from engine.runs.events import append_event
 from tests.workbench.app.test_jobs import end
-from workbench.app.jobs import easel, roster
-from workbench.app.jobs.easel import Scene, View
+from workbench.app.jobs import watcher
+from workbench.app.jobs.detail import layout
+from workbench.app.jobs.detail.layout import View, Viewport
 from workbench.app.jobs.monitor import Monitor, Request
-from workbench.app.jobs.sheet import bytes_to_paint
-from workbench.app.jobs.wording import gpu_text
+from workbench.app.jobs.strips import bytes_to_paint
+from workbench.app.jobs.text import gpu_text
 from workbench.app.keys import key_names
-from workbench.plots.pictures import Ink
+from workbench.plots.pictures import ColourMode
 
 
 def request(view=View.OVERVIEW, width=120, height=30, selected=1, marked=None):
-    return Request(selected, marked, Scene(view, width, height, Ink.TRUE, {}))
+    return Request(selected, marked, Viewport(view, width, height, ColourMode.TRUE, {}))
 
 
 def preview(job, step):
@@ -34,7 +36,7 @@ def monitor():
 
 
 def test_ended_jobs_come_newest_first_and_are_not_read_again(monitor, staged_job, monkeypatch):
-    monkeypatch.setattr(roster, "BATCH", 2)
+    monkeypatch.setattr(watcher, "BATCH", 2)
     for _ in range(3):
         end(*staged_job("red--", steps=10), state="done", verdict="right")
     first, second = monitor.answer(request()), monitor.answer(request())
@@ -58,19 +60,19 @@ def test_following_reads_only_the_new_events(monitor, staged_job, monkeypatch):
 
 def test_pictures_keep_to_the_budget_and_the_last_comes_at_once(monitor, staged_job, monkeypatch):
     (job, lock), step, asked = staged_job("red--", steps=1), 0, request(View.PICTURES, 70, 17)
-    monkeypatch.setattr(easel, "time", type("Clock", (), {"monotonic": lambda: step}))
+    monkeypatch.setattr(layout, "time", type("Clock", (), {"monotonic": lambda: step}))
     preview(job, step)
-    (lines,), costs = monitor.answer(asked).stage.values(), []
+    (lines,), costs = monitor.answer(asked).detail.values(), []
     for step in range(1, 21):
         preview(job, step)
         if polled := monitor.answer(asked):
-            before, (lines,) = lines, polled.stage.values()
+            before, (lines,) = lines, polled.detail.values()
             costs.append(bytes_to_paint(before, lines))
     assert 2 < len(costs) < 10
-    assert sum(costs[:-1]) < 20 * easel.BYTES_A_SECOND
+    assert sum(costs[:-1]) < 20 * layout.BYTES_A_SECOND
     preview(job, 21)
     end(job, lock, state="stopped")
-    (lines,) = monitor.answer(asked).stage.values()
+    (lines,) = monitor.answer(asked).detail.values()
     assert "step 21" in lines[0].text
 
 
@@ -83,7 +85,7 @@ def test_every_view_fits_any_room(monitor, staged_job, view):
         end(job, lock, state="done", verdict="right", reached=1, damage=0, points=points)
     for width, height in [(12, 3), (20, 4), (37, 7), (76, 9), (125, 16), (170, 25)]:
         for marked in (None, 2):
-            stage = (monitor.answer(request(view, width, height, marked=marked)) or monitor._last).stage
+            stage = (monitor.answer(request(view, width, height, marked=marked)) or monitor._last).detail
             assert Region.from_union(list(stage)) == Region(0, 0, width, height)
             assert not any(one.overlaps(other) for one, other in combinations(stage, 2))
             for place, lines in stage.items():

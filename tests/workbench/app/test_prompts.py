@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.jobs.events import append_event
 from engine.recipe import Recipe, load_recipe
+from engine.runs.events import append_event
 from tests.workbench.app.test_jobs import end
 from workbench.app.editor.prompts import spell_prompt, split_prompts
 

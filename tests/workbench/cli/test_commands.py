@@ -92,7 +92,7 @@ def test_a_sample_does_not_overwrite_one_that_was_drawn_meanwhile(phrasebench, t
         (tmp_path / "sample-1.png").write_text("theirs")
         return Image.new("RGB", (1, 1))
 
-    shutil.copytree(Path(__file__).parents[2] / "engine/jobs/format-1", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[2] / "format-1/jobs/1", tmp_path, dirs_exist_ok=True)
     monkeypatch.setattr("engine.jobs.errands.sample", overtaken)
     assert phrasebench("sample", ".", "red").out.strip() == str(tmp_path / "sample-2.png")
     assert (tmp_path / "sample-1.png").read_text() == "theirs"
@@ -101,7 +101,7 @@ def test_a_sample_does_not_overwrite_one_that_was_drawn_meanwhile(phrasebench, t
 def test_a_failed_run_names_its_cause_and_its_folder(phrasebench, home):
     status, out, err = phrasebench("train", "red=blue", "--lr", "1e30", "--steps", 10)
     assert status == 1
-    assert "lower the rate" in err
+    assert "lower the learning rate" in err
     assert str(home / "jobs/1") in out
     assert "Traceback" not in err + phrasebench("jobs", "logs", 1).out
 

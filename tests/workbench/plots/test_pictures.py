@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 from rich.console import Console
 
-from workbench.plots.pictures import Ink, Pair, pairs_in, picture_plot
+from workbench.plots.pictures import ColourMode, Pair, pairs_in, picture_plot
 
 
 def halves(upper, lower):
@@ -14,9 +14,11 @@ def halves(upper, lower):
 PAIR = Pair("[b]猫", halves("#f80000", "#f80000"), halves("#ffffff", "#000000"))
 
 
-@pytest.mark.parametrize(("ink", "red", "white"), [(Ink.TRUE, "#f80000", "#f8f8f8"), (Ink.XTERM, "#ff0000", "#ffffff")])
-def test_a_cell_holds_two_pixels_frozen_on_the_left(ink, red, white):
-    *rows, caption = picture_plot([PAIR], 13, 4, ink).split()
+@pytest.mark.parametrize(
+    ("colours", "red", "white"), [(ColourMode.TRUE, "#f80000", "#f8f8f8"), (ColourMode.XTERM, "#ff0000", "#ffffff")]
+)
+def test_a_cell_holds_two_pixels_frozen_on_the_left(colours, red, white):
+    *rows, caption = picture_plot([PAIR], 13, 4, colours).split()
     frozen, trained = (rows[1].get_style_at_offset(Console(), column) for column in (0, 12))
     assert [row.plain for row in rows] == ["▀▀▀▀▀▀ ▀▀▀▀▀▀"] * 3
     assert [each.name for each in (frozen.color, frozen.bgcolor)] == [red, red]
@@ -25,13 +27,18 @@ def test_a_cell_holds_two_pixels_frozen_on_the_left(ink, red, white):
 
 
 def test_without_colour_shades_show_the_brightness_on_either_background():
-    assert picture_plot([PAIR], 9, 3, Ink.LIGHT).plain.split("\n")[:2] == ["░░░░ ████", "░░░░     "]
-    assert picture_plot([PAIR], 9, 3, Ink.DARK).plain.split("\n")[:2] == ["▓▓▓▓     ", "▓▓▓▓ ████"]
+    assert picture_plot([PAIR], 9, 3, ColourMode.LIGHT).plain.split("\n")[:2] == ["░░░░ ████", "░░░░     "]
+    assert picture_plot([PAIR], 9, 3, ColourMode.DARK).plain.split("\n")[:2] == ["▓▓▓▓     ", "▓▓▓▓ ████"]
 
 
 def test_pairs_that_would_be_too_small_are_counted_instead():
-    assert picture_plot([PAIR] * 5, 60, 8, Ink.TRUE).plain.split("\n")[-1].split() == ["[b]猫", "[b]猫", "+3", "more"]
-    assert not picture_plot([PAIR], 8, 8, Ink.TRUE)
+    assert picture_plot([PAIR] * 5, 60, 8, ColourMode.TRUE).plain.split("\n")[-1].split() == [
+        "[b]猫",
+        "[b]猫",
+        "+3",
+        "more",
+    ]
+    assert not picture_plot([PAIR], 8, 8, ColourMode.TRUE)
 
 
 def test_a_sheet_is_cut_into_its_rows():

@@ -8,7 +8,7 @@ from textual.content import Content
 from engine.language import Diagnostic, Reading
 from engine.language.completion import Completion
 from engine.language.diagnostics import excerpt
-from workbench.app.prose import MUTED, hanging
+from workbench.app.wrapped_text import MUTED, hanging
 from workbench.text import BULLET, one_line, plain
 
 HINT = (

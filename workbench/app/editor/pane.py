@@ -23,8 +23,8 @@ from workbench.app.editor.description import WELCOME, describe, list_completions
 from workbench.app.editor.phrase import PhraseArea
 from workbench.app.editor.prompts import PromptsInput
 from workbench.app.notices import tell
-from workbench.app.prose import Prose
 from workbench.app.widgets import PlainArea
+from workbench.app.wrapped_text import WrappedText
 from workbench.text import one_line
 
 MOST_KNOWN = 200  # prompts of earlier phrases; each keystroke searches them
@@ -38,7 +38,7 @@ class EditorPane(Vertical):
         super().__init__(classes="pane")
         self._keys, self._below = keys, below
         self.phrase = PhraseArea()
-        self.completions, self.description = Static(id="completions"), Prose("description")
+        self.completions, self.description = Static(id="completions"), WrappedText("description")
         self.diagnostics = Static(id="diagnostics")
         self.watched = PromptsInput("watch", "what should stay, split by |")
         self.following = PromptsInput("follow", "what should change too")

@@ -9,10 +9,10 @@ from rich.text import Text
 from textual.content import Content
 from textual.message import Message
 
-from engine.models.builtin import BUILT_IN
+from engine.models.registry import BUILT_IN
 from engine.verdict.report import Report, Suggestion
-from workbench.app.choices import Choices, Paragraph
-from workbench.app.prose import MUTED, hanging, wrap_lines
+from workbench.app.selectable_text import Paragraph, SelectableText
+from workbench.app.wrapped_text import MUTED, hanging, wrap_lines
 from workbench.text import one_line, plain, verdict_text
 
 PROBES = ("leak", "hold")
@@ -26,7 +26,7 @@ class ModelSwitch:
 Offer = Suggestion | ModelSwitch
 
 
-class Findings(Choices):
+class Findings(SelectableText):
     class Chosen(Message):
         """`suggestion` was clicked, or entered."""
 

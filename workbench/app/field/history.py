@@ -18,7 +18,7 @@ from engine.files import replacing
 from workbench.app.dialogs import Entry, Picker
 from workbench.app.field.preview import Previewed
 from workbench.app.home import home
-from workbench.app.prose import verdict_label
+from workbench.app.wrapped_text import verdict_label
 
 MOST_KEPT = 200
 RECALLED = 20

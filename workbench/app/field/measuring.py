@@ -14,7 +14,7 @@ from workbench.app.worker import LatestWorker
 
 
 @dataclass(frozen=True)
-class Errand:
+class MeasureRequest:
     cancel: Event
     recipe: Recipe
     prompts: Sequence[str]
@@ -22,7 +22,7 @@ class Errand:
 
 @dataclass
 class Measured(Message):
-    errand: Errand
+    request: MeasureRequest
     failure: str | None
 
 
@@ -45,12 +45,12 @@ class Measurer:
         return bool(prompts) and not self.failure
 
     def ask(self, recipe: Recipe, prompts: Sequence[str]) -> None:
-        self._worker.ask(Errand(self._cancel, recipe, prompts))
+        self._worker.ask(MeasureRequest(self._cancel, recipe, prompts))
 
     def take(self, news: Measured) -> bool:
         """False for news from before the last `reset`."""
-        if is_current := news.errand.cancel is self._cancel:
-            self.failure, self._done = news.failure, set(news.errand.prompts)
+        if is_current := news.request.cancel is self._cancel:
+            self.failure, self._done = news.failure, set(news.request.prompts)
         return is_current
 
     def reset(self) -> None:
@@ -59,11 +59,11 @@ class Measurer:
         self._cancel, self.failure, self._done = Event(), None, set()
 
 
-def _measure(errand: Errand) -> Measured:
+def _measure(request: MeasureRequest) -> Measured:
     try:
         from engine.jobs.errands import measure  # not before the first paint
 
-        measure(errand.recipe.anchored(Path.cwd()), errand.prompts, errand.cancel)
+        measure(request.recipe.anchored(Path.cwd()), request.prompts, request.cancel)
     except Exception as error:  # the words field still answers
-        return Measured(errand, "not measured: " + explain(error).partition("\n")[0])
-    return Measured(errand, None)
+        return Measured(request, "not measured: " + explain(error).partition("\n")[0])
+    return Measured(request, None)

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual import on
 
 from engine.language import Reading, Rule
-from engine.models.builtin import is_instant
+from engine.models.registry import is_instant
 from engine.preview import FIELDS
 from engine.preview.axes import settled_axes, steady_axes
 from engine.recipe import Recipe

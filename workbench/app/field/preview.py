@@ -10,7 +10,8 @@ from textual.message import Message
 
 from engine.errors import InputError
 from engine.language import read_phrase
-from engine.recipe import EMOJI, Recipe
+from engine.models.registry import ENGLISH_MODEL
+from engine.recipe import Recipe
 from engine.verdict.report import Report, Verdict
 from workbench.app.notices import explain
 
@@ -48,12 +49,12 @@ class Advised(Message):
 
 def try_phrase(request: Request) -> Previewed | PreviewFailed:
     try:
+        from engine.models.warnings import edits_unknown_words
         from engine.preview.check import Preview
-        from engine.training.preflight import edits_unknown_words
 
         preview = Preview(request.recipe, request.field, request.axes)
         unmeasured, report = preview.unmeasured(), preview.verdict()
-        better_model = EMOJI if edits_unknown_words(request.recipe) else None
+        better_model = ENGLISH_MODEL if edits_unknown_words(request.recipe) else None
         return Previewed(request, report, unmeasured, partial(preview.with_advice, report), better_model)
     except Exception as error:  # a preview is never worth the user's unsaved work
         return PreviewFailed(request, explain(error), isinstance(error, InputError))

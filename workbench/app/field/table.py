@@ -8,8 +8,8 @@ from textual.content import Content
 from textual.message import Message
 
 from engine.verdict.report import Point, Report
-from workbench.app.choices import Choices, Paragraph
-from workbench.app.prose import MUTED
+from workbench.app.selectable_text import Paragraph, SelectableText
+from workbench.app.wrapped_text import MUTED
 from workbench.plots.arrows import PINNED, colours_of
 from workbench.text import one_line, prompt_name
 
@@ -17,7 +17,7 @@ FIGURE = len(" 100%")
 FULL_MOVE = 2.0  # a `moved` that fills its bar
 
 
-class ProgressTable(Choices):
+class ProgressTable(SelectableText):
     """The rules are choices 0, 1, …, and the prompts follow them."""
 
     class Lit(Message):

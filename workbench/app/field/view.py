@@ -11,7 +11,7 @@ from workbench.app.field.findings import Findings
 from workbench.app.field.pinning import Pin
 from workbench.app.field.plot import FieldPlot
 from workbench.app.field.table import ProgressTable
-from workbench.app.prose import Prose
+from workbench.app.wrapped_text import WrappedText
 
 ABOUT = {
     "fixture": "A linear toy that knows red, blue, stripe and dot.",
@@ -23,7 +23,7 @@ ABOUT = {
 class FieldView(Vertical):
     def __init__(self, keys: Mapping[str, str]) -> None:
         super().__init__(classes="pane")
-        self.about, self.picture, self.table = Prose("about"), FieldPlot(), ProgressTable()
+        self.about, self.picture, self.table = WrappedText("about"), FieldPlot(), ProgressTable()
         self.verdict = Findings(keys["suggest"])
 
     def compose(self) -> ComposeResult:

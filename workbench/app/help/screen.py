@@ -13,7 +13,7 @@ from textual.widgets import Tab, Tabs
 from workbench.app.help.pages import PAGES
 from workbench.app.keys import commands
 from workbench.app.preferences import preferences_file
-from workbench.app.prose import MUTED, Prose, hanging
+from workbench.app.wrapped_text import MUTED, WrappedText, hanging
 from workbench.text import plain
 
 COLUMN = 14
@@ -30,7 +30,7 @@ class Help(ModalScreen[None]):
     def __init__(self, topic: str, keys: Mapping[str, str]) -> None:
         super().__init__()
         self._keys = keys
-        self._tabs, self._page = Tabs(*(Tab(each, id=each) for each in PAGES), active=topic), Prose("page")
+        self._tabs, self._page = Tabs(*(Tab(each, id=each) for each in PAGES), active=topic), WrappedText("page")
         self._tabs.can_focus = False
 
     def compose(self) -> ComposeResult:

@@ -10,10 +10,10 @@ from textual.message import Message
 from textual.strip import Strip
 
 from engine.jobs.devices import gpu_count, read_gpus
-from workbench.app.jobs.easel import Easel, Scene
-from workbench.app.jobs.forecast import Question
-from workbench.app.jobs.roster import DAMAGED, Roster, Row
-from workbench.app.jobs.wording import differences_text, gpu_text, outcome_text
+from workbench.app.jobs.detail.forecast import ForecastRequest
+from workbench.app.jobs.detail.layout import PanelLayout, Viewport
+from workbench.app.jobs.text import differences_text, gpu_text, outcome_text
+from workbench.app.jobs.watcher import DAMAGED, JobRow, JobWatcher
 from workbench.app.notices import explain
 
 GPU_SECONDS = {True: 1.0, False: 5.0}  # between readings, by whether a job runs
@@ -23,43 +23,45 @@ GPU_SECONDS = {True: 1.0, False: 5.0}  # between readings, by whether a job runs
 class Request:
     selected: int | None
     marked: int | None  # the job that it is compared with
-    scene: Scene
+    viewport: Viewport
 
 
 @dataclass
 class Polled(Message):
-    rows: Sequence[Row]
-    stage: Mapping[Region, Sequence[Strip]]
+    rows: Sequence[JobRow]
+    detail: Mapping[Region, Sequence[Strip]]
     outcome: Text
     gpus: str
-    question: Question | None  # a forecast that the stage lacks
+    question: ForecastRequest | None  # a forecast that the detail lacks
     is_behind: bool  # more jobs are still to be read
 
 
 class Monitor:
     def __init__(self, keys: Mapping[str, str]) -> None:
-        self._keys, self._roster, self._easel = keys, Roster(), Easel()
+        self._keys, self._watcher, self._layout = keys, JobWatcher(), PanelLayout()
         self._seen: object = None
         self._last = Polled((), {}, Text(), "", None, is_behind=True)
         self._gpus, self._gpus_due = "", 0.0
 
     def answer(self, request: Request) -> Polled | None:
-        roster, last = self._roster, self._last
-        roster.catch_up()
+        watcher, last = self._watcher, self._last
+        watcher.catch_up()
         shown = [
-            roster.followers[id] for id in dict.fromkeys([request.marked, request.selected]) if id in roster.followers
+            watcher.watched_jobs[id]
+            for id in dict.fromkeys([request.marked, request.selected])
+            if id in watcher.watched_jobs
         ]
-        stage, outcome = last.stage, last.outcome
-        if (request, roster.rows) != self._seen or roster.running:  # a picture can come between two steps
-            self._seen = request, roster.rows
+        detail, outcome = last.detail, last.outcome
+        if (request, watcher.rows) != self._seen or watcher.running:  # a picture can come between two steps
+            self._seen = request, watcher.rows
             try:
-                stage = self._easel.draw(shown, roster.sweep_of(shown[-1].job) if shown else [], request.scene)
+                detail = self._layout.draw(shown, watcher.sweep_of(shown[-1].job) if shown else [], request.viewport)
                 outcome = outcome_text(shown[0], self._keys) if len(shown) == 1 else Text()
                 outcome = differences_text(*shown) if shown[1:] else outcome
             except (*DAMAGED, AttributeError) as error:  # a damaged run must not cost the user's work
-                stage, outcome = {}, Text(f"✘ This job's files cannot be shown: {explain(error)}", "red")
-        news = Polled(roster.rows, stage, outcome, self._read_gpus(), self._easel.question, roster.is_behind)
-        if news == last and not roster.is_behind:
+                detail, outcome = {}, Text(f"✘ This job's files cannot be shown: {explain(error)}", "red")
+        news = Polled(watcher.rows, detail, outcome, self._read_gpus(), self._layout.question, watcher.is_behind)
+        if news == last and not watcher.is_behind:
             return None
         self._last = news
         return news
@@ -67,6 +69,6 @@ class Monitor:
     def _read_gpus(self) -> str:
         # Waking the driver is slow, so it waits for the list.
         if not self._last.is_behind and time.monotonic() > self._gpus_due and gpu_count():
-            is_busy = any(not row.slurm for row in self._roster.running)
+            is_busy = any(not row.slurm for row in self._watcher.running)
             self._gpus, self._gpus_due = gpu_text(read_gpus(), is_busy), time.monotonic() + GPU_SECONDS[is_busy]
         return self._gpus

@@ -1,4 +1,4 @@
-"""The jobs: settings above, and below them the list, the selected job in words, and its stage."""
+"""The jobs: settings above, and below them the list, and the selected job in words and in plots."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
@@ -14,19 +14,19 @@ from textual.widgets import Static
 
 from engine.recipe import Recipe
 from engine.verdict.report import Report
-from workbench.app.jobs.easel import Scene, View
-from workbench.app.jobs.forecast import Forecasted, Question, forecast
-from workbench.app.jobs.keys import KEYS
+from workbench.app.jobs.actions import JobActions
+from workbench.app.jobs.detail.forecast import Forecasted, ForecastRequest, forecast
+from workbench.app.jobs.detail.layout import View, Viewport
+from workbench.app.jobs.detail.tabs import ViewTabs
 from workbench.app.jobs.launching import Launched, LaunchRefused, VocabularyChecked, check_vocabulary, try_launch
 from workbench.app.jobs.monitor import Monitor, Polled, Request
 from workbench.app.jobs.settings import Settings
-from workbench.app.jobs.sheet import Sheet, Stage, ink_of
-from workbench.app.jobs.steering import Steering
+from workbench.app.jobs.strips import PanelArea, StripView, colour_mode_of
 from workbench.app.jobs.table import JobTable
-from workbench.app.jobs.tabs import ViewTabs
+from workbench.app.keys import JOB_KEYS
 from workbench.app.notices import complain
-from workbench.app.prose import Prose
 from workbench.app.worker import LatestWorker
+from workbench.app.wrapped_text import WrappedText
 from workbench.text import plain
 
 POLL_SECONDS = 0.35
@@ -37,27 +37,27 @@ class JobsPane(Vertical):
     """`recipe` gives the one on the screen."""
 
     BORDER_TITLE = "Jobs"
-    BINDINGS: ClassVar[list[BindingType]] = [*KEYS]
+    BINDINGS: ClassVar[list[BindingType]] = [*JOB_KEYS]
 
     def __init__(self, keys: Mapping[str, str], recipe: Callable[[], Recipe]) -> None:
         super().__init__(classes="pane")
         self.keys, self.recipe = keys, recipe
         self.settings, self.warning, self.gpus = Settings(), Static(id="warning"), Static(id="gpus")
         self.table = JobTable(f"No jobs yet. {keys['train']} trains a LoRA for the phrase.")
-        self.outcome, self.tabs, self.stage = Prose("outcome"), ViewTabs(), Stage()
+        self.outcome, self.tabs, self.detail = WrappedText("outcome"), ViewTabs(), PanelArea()
         self._closing_down = Event()
         self._monitor = LatestWorker(self, Monitor(keys).answer)
         self._forecaster = LatestWorker(self, partial(forecast, self._closing_down))
         self._vocabulary = LatestWorker(self, check_vocabulary)
-        self._forecasts: dict[Question, Report | str] = {}
-        self._asked: Question | None = None
+        self._forecasts: dict[ForecastRequest, Report | str] = {}
+        self._asked: ForecastRequest | None = None
         self._outcome, self._has_begun = Text(), False
         self._just_launched: int | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self.settings, self.warning)
         yield Container(
-            Container(self.table, self.outcome, id="listing"), Vertical(self.tabs, self.stage, id="stage"), id="runs"
+            Container(self.table, self.outcome, id="listing"), Vertical(self.tabs, self.detail, id="detail"), id="runs"
         )
         yield self.gpus
 
@@ -86,26 +86,30 @@ class JobsPane(Vertical):
             self._set_launching(True)
             self._launch(recipe, axes, self.settings.typed("out"), self.settings.typed("device"))
 
-    def action_steer(self, command: str) -> None:
-        self.run_worker(self._steering.do(command))
+    def action_job(self, command: str) -> None:
+        async def act() -> None:
+            await self._actions.run(command)
+            self.poll()
+
+        self.run_worker(act())
 
     def action_turn(self, by: int) -> None:
         self.tabs.turn(by)
 
     @on(JobTable.Moved)
-    @on(Sheet.Resized)
+    @on(StripView.Resized)
     def poll(self) -> None:
         if self._has_begun:
             self._monitor.ask(self._request())
 
     def _request(self) -> Request:
-        row, size = self.table.selected, self.stage.size
-        scene = Scene(self.tabs.view, size.width, size.height, ink_of(self.app), self._forecasts)
-        return Request(row.job.id if row else None, self.table.marked, scene)
+        row, size = self.table.selected, self.detail.size
+        viewport = Viewport(self.tabs.view, size.width, size.height, colour_mode_of(self.app), self._forecasts)
+        return Request(row.job.id if row else None, self.table.marked, viewport)
 
     @cached_property
-    def _steering(self) -> Steering:
-        return Steering(self)
+    def _actions(self) -> JobActions:
+        return JobActions(self, self.table, self.settings, self.keys, self.recipe, self.launch)
 
     @work(thread=True)
     def _launch(self, recipe: Recipe, axes: Sequence[str], out: str | None, device: str | None) -> None:
@@ -152,7 +156,7 @@ class JobsPane(Vertical):
             self._just_launched = None
         self.settings.stop.disabled = not row or not row.state.is_live
         self.tabs.offer([view for view in View if row and (row.job.sweep or view is not View.SWEEP)])
-        self.stage.show(event.stage)
+        self.detail.show(event.detail)
         if event.outcome != self._outcome:
             self._outcome = event.outcome
             self.outcome.show(event.outcome)

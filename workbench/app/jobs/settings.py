@@ -10,12 +10,12 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Button, Label
 
-from engine.recipe import POCKET, Recipe, TrainSettings
+from engine.recipe import DEFAULT_MODEL, Recipe, TrainSettings
 from workbench.app.widgets import PlainInput
 
 # name → what a blank box means, and the box's tooltip
 BOXES = {
-    "model": (POCKET, "pocket, emoji, a diffusers folder, or a hub id; ↓ lists the known ones"),
+    "model": (DEFAULT_MODEL, "pocket, emoji, a diffusers folder, or a hub id; ↓ lists the known ones"),
     "out": ("the job's folder", "The folder that the run is written to"),
     "steps": ("until done", "An exact number of steps"),
     "lr": ("default", "The learning rate"),
@@ -55,7 +55,7 @@ class Settings(Container):
 
     @property
     def model(self) -> str:
-        return self.typed("model") or POCKET
+        return self.typed("model") or DEFAULT_MODEL
 
     def typed(self, name: str) -> str | None:
         return self.boxes[name].value.strip() or None

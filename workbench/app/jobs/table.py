@@ -14,9 +14,9 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from engine.jobs.job import State
-from workbench.app.jobs.roster import Row
-from workbench.app.jobs.sheet import strips
-from workbench.app.jobs.wording import COLOURS, activity_text
+from workbench.app.jobs.strips import strips
+from workbench.app.jobs.text import COLOURS, activity_text
+from workbench.app.jobs.watcher import JobRow
 from workbench.text import one_line
 
 BAR = 6
@@ -42,15 +42,15 @@ class JobTable(ScrollView, can_focus=True):
     def __init__(self, hint: str) -> None:
         super().__init__()
         self.hint = hint  # for when there is no job
-        self.listed: Sequence[Row] = ()
+        self.listed: Sequence[JobRow] = ()
         self.marked: int | None = None
         self._cursor = self._id_width = 0
 
     @property
-    def selected(self) -> Row | None:
+    def selected(self) -> JobRow | None:
         return self.listed[self._cursor] if self.listed else None
 
-    def show(self, rows: Sequence[Row], select: int | None = None) -> None:
+    def show(self, rows: Sequence[JobRow], select: int | None = None) -> None:
         """The cursor stays on its job, unless another is to be selected."""
         before, was, self.listed = self.listed, self.selected, rows
         if len(before) != len(rows):
@@ -98,7 +98,7 @@ class JobTable(ScrollView, can_focus=True):
             cells[name].align("right" if name in ("done", "step", "left") else "left", room)
         return strips(Text(" ").join(cells[name] for name in widths), width, 1)[0].apply_style(style)
 
-    def _go_to(self, index: int, was: Row | None) -> None:
+    def _go_to(self, index: int, was: JobRow | None) -> None:
         before, self._cursor = self._cursor, max(min(index, len(self.listed) - 1), 0)
         if before != self._cursor:
             self.refresh_line(before + 1)
@@ -118,7 +118,7 @@ class JobTable(ScrollView, can_focus=True):
         widths["done"] += BAR * (width >= ROOM_FOR_BAR)
         return widths | {"phrase": max(width - sum(widths.values()) - len(widths) + 1, 6)}
 
-    def _cells(self, row: Row, widths: Mapping[str, int]) -> dict[str, Text]:
+    def _cells(self, row: JobRow, widths: Mapping[str, int]) -> dict[str, Text]:
         job, room = row.job, widths["phrase"]
         variant = one_line(job.variant, room)
         phrase = set_cell_size(one_line(job.phrase, room - len(variant) - bool(variant)), room)
@@ -133,7 +133,7 @@ class JobTable(ScrollView, can_focus=True):
         }
 
 
-def _progress(row: Row, has_bar: bool) -> Text:
+def _progress(row: JobRow, has_bar: bool) -> Text:
     if row.done is None:
         return Text("Slurm" if row.slurm else "100%" if row.state is State.DONE else "", "dim")
     filled = round(row.done * BAR)

@@ -11,9 +11,9 @@ from engine.files import real_path
 from engine.recipe import Recipe, load_recipe
 from workbench.app.dialogs import Entry, Picker
 from workbench.app.field.preview import verdict_of
-from workbench.app.prose import verdict_label
 from workbench.app.session.autosave import Draft
 from workbench.app.session.names import EXAMPLES, SESSIONS, SUFFIX
+from workbench.app.wrapped_text import verdict_label
 
 Pick = Draft | Recipe | str  # unsaved work, an example, or a file's name
 Listing = Sequence[tuple[Entry[Pick], Recipe | None]]

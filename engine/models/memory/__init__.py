@@ -1,0 +1,1 @@
+"""The memory that a model needs, and what this machine has. No torch."""

@@ -1,0 +1,1 @@
+"""The selected job's plots and pictures."""
