@@ -15,7 +15,7 @@ from engine.errors import RunError
 from engine.models.loading import load_model
 from engine.recipe import Recipe, as_recipe
 from engine.runs.folder import LORA
-from engine.training.run import run
+from engine.training.run import run_training
 from scripts.pocket.judge import judge
 from scripts.tiny.joint import TEXT_TOKENS
 from scripts.tiny.stock import load_stock
@@ -34,7 +34,7 @@ def try_edit(recipe: Recipe, edit: Edit, folder: Path) -> str:
     stock, events = load_stock(Path(recipe.model.id)), list[Any]()
     shown_before, kept_before = shares(stock, edit)
     try:
-        run(load_model(recipe, torch.device("cpu")), recipe, folder, events.append)
+        run_training(load_model(recipe, torch.device("cpu")), recipe, folder, events.append)
     except RunError as error:
         return f"failed: {error}"
     stock.load_lora_weights(folder / LORA)

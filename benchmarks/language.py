@@ -23,7 +23,7 @@ from engine.objective.pool import load_pool
 from engine.runs.events import Event, VerdictEvent
 from engine.runs.folder import LORA
 from engine.sampling.text_statistics import encode_statistics
-from engine.training.run import run
+from engine.training.run import run_training
 from scripts.emoji import models
 from scripts.emoji.judge import Judge
 from scripts.emoji.world import WORLDS, World
@@ -84,7 +84,7 @@ class Bench:
 
         with TemporaryDirectory() as folder:
             with counting(self.model, whole):
-                run(self.model, models.recipe(self.name, phrase), Path(folder), on_event)
+                run_training(self.model, models.recipe(self.name, phrase), Path(folder), on_event)
             self.judge.stock.load_lora_weights(folder, weight_name=LORA)
         yield cost, cast(VerdictEvent, events[-1])
         self.judge.stock.unload_lora_weights()

@@ -22,7 +22,7 @@ from engine.models.loading import load_model
 from engine.objective.pool import load_pool
 from engine.recipe import Recipe, as_recipe
 from engine.runs.events import Event
-from engine.training.run import run
+from engine.training.run import run_training
 
 STEP_LIMIT = 400
 LOOK_EVERY = 1.2  # pictures are judged each time the step count has grown by this factor
@@ -72,7 +72,7 @@ def race_ours(recipe: Recipe, edit: Edit) -> Race:
             elif event.get("phase") == "drawing":  # it has stopped by itself, with the adapter that a user would get
                 race.look(last=True)
 
-        run(model, recipe, Path(folder), on_event)
+        run_training(model, recipe, Path(folder), on_event)
     return race
 
 

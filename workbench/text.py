@@ -7,8 +7,8 @@ from pathlib import Path
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from engine.runs.result import Ending, Result
-from engine.verdict.report import Verdict
+from engine.runs import Ending, Result
+from engine.verdict import Verdict
 
 _ESCAPE_CODE = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # colours and cursor moves

@@ -14,8 +14,7 @@ from torch import Tensor
 
 from engine.evaluation.collapse import NOISE_LEVEL
 from engine.evaluation.probes import COARSE_STEPS
-from engine.sampling.denoiser import Denoiser, Pass, Query
-from engine.sampling.trajectory import Trajectory
+from engine.sampling import Denoiser, Pass, Query, Trajectory
 from engine.verdict.probe import rms
 
 PICTURES = 3

@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from engine.evaluation.probes import COARSE_STEPS
-from engine.sampling.denoiser import Denoiser, Pass, Query
-from engine.sampling.trajectory import Trajectory
+from engine.sampling import Denoiser, Pass, Query, Trajectory
 from engine.verdict.probe import rms
 
 NOISE_LEVEL = 0.7

@@ -11,17 +11,14 @@ from engine.evaluation.probes import FixedLatents
 from engine.evaluation.rewards import RewardEvaluator, RewardScore
 from engine.evaluation.rounding import noise_floor
 from engine.language import RANDOM_PROMPT, Op, Rule
-from engine.objective.augmentation import probe_terms, unrelated_prompts
-from engine.objective.locality import is_local
-from engine.objective.prompts import UNSEEN_TEMPLATES
-from engine.objective.terms import Row, compile_rule
+from engine.objective import UNSEEN_TEMPLATES, Row, compile_rule, is_local, probe_terms, unrelated_prompts
 from engine.recipe import Recipe
-from engine.sampling.denoiser import Denoiser
+from engine.sampling import Denoiser
 from engine.scorers.scorer import Scorer
 from engine.thresholds import COLLAPSED_RATIO, DAMAGED_RATIO, INTACT_RATIO, VISIBLE
+from engine.verdict import quoted
 from engine.verdict.gauge import Progress
 from engine.verdict.probe import Measurement, Probe
-from engine.verdict.report import quoted
 
 UNRELATED = 2  # prompts that are always probed
 WORST_DAMAGE = 10.0

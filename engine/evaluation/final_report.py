@@ -9,18 +9,14 @@ from engine.evaluation.evaluator import Evaluator
 from engine.evaluation.relations import Relations
 from engine.evaluation.search import DamageSearch
 from engine.language import Op, Rule
-from engine.models.warnings import edits_unknown_words
-from engine.objective.locality import is_local
-from engine.objective.prompts import content_words
-from engine.objective.terms import compile_rule
+from engine.models import edits_unknown_words
+from engine.objective import compile_rule, content_words, is_local
 from engine.recipe import Recipe
-from engine.runs.events import VerdictEvent
-from engine.runs.folder import REJECTED
-from engine.runs.result import Ending
+from engine.runs import REJECTED, Ending, VerdictEvent
 from engine.thresholds import INTACT_RATIO, MISSED, UNJUDGEABLE_NOISE, VISIBLE
+from engine.verdict import Affected, Effect, Report, Verdict, quoted, tidy
 from engine.verdict.judge import Judge
 from engine.verdict.probe import Measurement
-from engine.verdict.report import Affected, Effect, Report, Verdict, quoted, tidy
 
 SOLO_TRIALS = 2  # each may cost as much as one rule's share of the run
 
@@ -75,7 +71,7 @@ def find_affected(search: DamageSearch, rules: Sequence[Rule], summary: Training
     return search.affected(moved, search.damaged(moved, is_final=True) if is_local(rules) else ())
 
 
-def final_report(
+def make_report(
     recipe: Recipe,
     evaluator: Evaluator,
     search: DamageSearch,

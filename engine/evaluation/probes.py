@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from engine.objective.terms import Row
-from engine.sampling.denoiser import Denoiser, Pass, Query
-from engine.sampling.trajectory import Trajectory
+from engine.objective import Row
+from engine.sampling import Denoiser, Pass, Query, Trajectory
 
 # The first few latents of a coarse trajectory: they span its first half, where concepts are decided.
 COARSE_STEPS = 7

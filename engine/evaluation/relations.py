@@ -14,11 +14,19 @@ from torch import Tensor
 from engine.evaluation.probes import FixedLatents
 from engine.evaluation.suspects import parts_of
 from engine.language import RANDOM_PROMPT, Rule
-from engine.objective.locality import edited_prompts, leading
-from engine.objective.prompts import content_words, is_name, is_set_name, with_article, words_in
-from engine.objective.terms import Row, compile_rule
+from engine.objective import (
+    Row,
+    compile_rule,
+    content_words,
+    edited_prompts,
+    is_name,
+    is_set_name,
+    leading,
+    with_article,
+    words_in,
+)
 from engine.recipe import Recipe
-from engine.sampling.denoiser import Denoiser, Pass
+from engine.sampling import Denoiser, Pass
 from engine.thresholds import ALIKE_COSINE, PART_DISTANCE, SCOPED_COSINE, SHOWS_SHARE, SYNONYM_DISTANCE
 from engine.verdict.probe import rms
 

@@ -8,7 +8,7 @@ import torch
 
 from engine.evaluation.collapse import CollapseCheck
 from engine.language import Op, Rule
-from engine.sampling.denoiser import Denoiser, Pass
+from engine.sampling import Denoiser, Pass
 from engine.scorers.scorer import Scorer
 
 PICTURES = 4

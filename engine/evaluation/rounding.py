@@ -6,8 +6,8 @@ In bf16 that is near a hundredth of a velocity, and so is a subtle concept on a 
 import torch
 
 from engine.evaluation.probes import FixedLatents
-from engine.objective.terms import Row
-from engine.sampling.denoiser import Denoiser
+from engine.objective import Row
+from engine.sampling import Denoiser
 from engine.verdict.probe import rms
 
 

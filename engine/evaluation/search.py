@@ -17,10 +17,9 @@ from engine.evaluation.probes import FixedLatents
 from engine.evaluation.relations import Relation, Relations
 from engine.evaluation.suspects import Suspects
 from engine.language import Rule
-from engine.objective.prompts import content_words, is_name
+from engine.objective import content_words, is_name
 from engine.recipe import Recipe
-from engine.sampling.denoiser import Denoiser
-from engine.sampling.text_statistics import TextStatistics
+from engine.sampling import Denoiser, TextStatistics
 from engine.thresholds import (
     ADHERENCE_LOST,
     FAINT_PROMPT,
@@ -34,9 +33,9 @@ from engine.thresholds import (
     UNHARMED,
     VISIBLE,
 )
+from engine.verdict import Affected, Effect
 from engine.verdict.gauge import above
 from engine.verdict.probe import rms
-from engine.verdict.report import Affected, Effect
 
 SUSPECTS, MOST_SUSPECTS = 8, 96  # from one ranking: the first number, and two more for each edited prompt
 VARIED = 32  # further suspects, once weights that every prompt passes through are trained

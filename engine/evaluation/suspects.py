@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from engine.models.tokens import Stream
-from engine.objective.prompts import PLAIN, compounds_with, content_words, is_name, with_article, worded, words_in
-from engine.sampling.denoiser import Denoiser
-from engine.sampling.text_statistics import TextStatistics
+from engine.objective import PLAIN, compounds_with, content_words, is_name, with_article, worded, words_in
+from engine.sampling import Denoiser, TextStatistics
 from engine.thresholds import SUSPICIOUS
 
 COMPOUNDS = 6  # for each edited word

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.errors import InputError
-from engine.models import families
-from engine.models.families import Family
+from engine.models import Family, families
 
 Matrix = NDArray[np.float32]
 Pair = tuple[Matrix, Matrix]  # A and B

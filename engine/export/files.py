@@ -9,9 +9,9 @@ from safetensors.numpy import load_file, save
 from engine.errors import InputError, first_line
 from engine.export.comfyui import for_comfyui
 from engine.files import write_file
-from engine.lora.keys import paired
+from engine.lora import paired
+from engine.models import FAMILIES
 from engine.models.catalog import family_at_hand, find_model
-from engine.models.families import FAMILIES
 from engine.recipe import LORA_SUFFIX, RECIPE_KEY, load_recipe, recipe_text
 
 

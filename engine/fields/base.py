@@ -9,12 +9,12 @@ from torch import Tensor
 
 from engine.fields.effects import affected
 from engine.language import Rule
-from engine.objective.terms import compile_rule
+from engine.objective import compile_rule
 from engine.thresholds import STILL
+from engine.verdict import Report, RuleProgress, Verdict, quoted
 from engine.verdict.gauge import Velocities
 from engine.verdict.judge import Judge, Judgement
 from engine.verdict.probe import Measurement, Probe
-from engine.verdict.report import Report, RuleProgress, Verdict, quoted
 
 SOLO_TRIALS = 8
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from engine.language import Rule
-from engine.objective.terms import compile_rule
+from engine.objective import compile_rule
 from engine.thresholds import STILL
-from engine.verdict.report import Affected, Effect, Point
+from engine.verdict import Affected, Effect, Point
 
 
 def affected(

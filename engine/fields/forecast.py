@@ -13,16 +13,26 @@ from torch.linalg import solve_ex
 from engine.fields.base import Field
 from engine.fields.geometry import Geometry
 from engine.language import RANDOM_PROMPT, Op, Rule, materialize
-from engine.objective.augmentation import Augmentation, augmented_terms, probe_terms, unrelated_prompts
-from engine.objective.locality import default_rank, edited_words, is_local, leading, token_target
+from engine.objective import (
+    Augmentation,
+    Term,
+    augmented_terms,
+    content_words,
+    default_rank,
+    edited_words,
+    is_local,
+    leading,
+    normalised,
+    probe_terms,
+    token_target,
+    unrelated_prompts,
+)
 from engine.objective.loss import Objective
-from engine.objective.prompts import content_words
-from engine.objective.terms import Term, normalised
 from engine.thresholds import CLOSED_FORM_PARTLY, MISSED, STEP_LEAK
+from engine.verdict import quoted
 from engine.verdict.gauge import Gauge, Progress, Velocities
 from engine.verdict.judge import Judgement
 from engine.verdict.probe import Probe, rms
-from engine.verdict.report import quoted
 
 UNRELATED, PROBED = 4, 2  # prompts that stand for the pool, and how many of them are also probes
 SCALE = 0.3  # the root mean square of a concept's direction, which sets how `%` and the hinge weigh against the rest

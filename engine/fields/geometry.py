@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from engine.objective.prompts import words_in
+from engine.objective import words_in
 from engine.thresholds import SHARED, SHARED_BY_TEXT, TOKEN_LEAK, WORD_COSINE, WORD_ORDER
 
 DIMENSIONS = 256

@@ -1,1 +1,6 @@
-"""Runs as jobs. Files are the only channel between a job and those who watch it, and reading them needs no torch."""
+"""Jobs: the store, the queue and its runners, sweeps and Slurm. Importing any of it imports no torch.
+
+Its API is these modules, each imported by its path, so that listing jobs does not wait for what launches them.
+"""
+
+__all__ = ["devices", "errands", "events", "preflight", "runner", "store", "sweeps", "tickets"]

@@ -20,10 +20,10 @@ from engine.jobs.devices import CPU, SPARE, place
 from engine.jobs.job import LOCK
 from engine.jobs.preflight import refuse_bad_input
 from engine.jobs.tickets import Ticket, runner_file, ticket_path, wake_runners
-from engine.lora.keys import read_scales
-from engine.models.registry import BUILT_IN
+from engine.lora import read_scales
+from engine.models import BUILT_IN
 from engine.recipe import NoRecipeError, Recipe, as_recipe, load_recipe
-from engine.runs.folder import EVENTS, LORA, RECIPE, lora_at
+from engine.runs import EVENTS, LORA, RECIPE, lora_at
 
 if TYPE_CHECKING:
     from PIL.Image import Image

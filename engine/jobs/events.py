@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from engine.jobs.curves import Curve
-from engine.runs.events import Event, PreviewEvent, ProbeEvent
-from engine.runs.result import RunVerdict
+from engine.runs import Event, PreviewEvent, ProbeEvent, RunVerdict
 
 
 @dataclass

@@ -14,9 +14,7 @@ from engine.jobs.events import Status
 from engine.jobs.job import Job, State
 from engine.jobs.warm import WarmModel
 from engine.recipe import load_recipe
-from engine.runs.events import Emit, Event, append_event, rewind
-from engine.runs.folder import CHECKPOINT, EVENTS, LOG, RECIPE, checkpoint_step
-from engine.runs.result import Result
+from engine.runs import CHECKPOINT, EVENTS, LOG, RECIPE, Emit, Event, Result, append_event, checkpoint_step, rewind
 
 PATIENT_PHASES = ("training", "saving")  # a stop waits for their next event
 _TURN = threading.RLock()  # loading a model patches torch for the whole process, so threads take turns
@@ -46,10 +44,10 @@ def execute(job: Job, device: str | None, warm: WarmModel, on_event: Emit | None
             recipe = load_recipe(job.folder / RECIPE)
             emit({"event": "phase", "phase": "loading"})
             from engine.torch_settings import restored_settings  # only now, as torch takes seconds
-            from engine.training.run import run
+            from engine.training import run_training
 
             with restored_settings():
-                run(warm.load(recipe, device, emit), recipe, job.folder, emit)
+                run_training(warm.load(recipe, device, emit), recipe, job.folder, emit)
         result = job.finish(State.DONE, status)
     except KeyboardInterrupt:
         result = job.finish(State.STOPPED, status)

@@ -14,8 +14,7 @@ from engine.jobs import locks
 from engine.jobs.events import Status
 from engine.jobs.slurm.squeue import Submissions
 from engine.jobs.tickets import ticket_path
-from engine.runs.folder import EVENTS, LOG, LORA, RECIPE, RESULT, RUN_FILES, START
-from engine.runs.result import Result, make_result, read_result
+from engine.runs import EVENTS, LOG, LORA, RECIPE, RESULT, RUN_FILES, START, Result, make_result, read_result
 
 RECORD, LOCK, STOP = "job.json", "lock", "stop"
 # Disk space for the result of a run that fills its disk. It is named as a draft, and so is removed with those.

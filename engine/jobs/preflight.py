@@ -8,14 +8,13 @@ from pathlib import Path
 from engine.errors import InputError
 from engine.jobs.devices import card_memory
 from engine.language import Op, parse_phrase, read_phrase
-from engine.lora.keys import read_scales
+from engine.lora import read_scales
+from engine.models import BUILT_IN, MemoryBudget, refuse_too_large
 from engine.models.catalog import find_model
-from engine.models.memory.budget import MemoryBudget, refuse_too_large
-from engine.models.registry import BUILT_IN
-from engine.objective.pool import load_pool
+from engine.objective import load_pool
 from engine.recipe import Recipe
-from engine.scorers.catalog import find_scorer, scorer_id, scorer_weights
-from engine.verdict.report import quoted
+from engine.scorers import find_scorer, scorer_id, scorer_weights
+from engine.verdict import quoted
 
 TRY_ANYWAY = "PHRASEBENCH_TRY_ANYWAY"
 

@@ -17,11 +17,9 @@ from engine.jobs.slurm.squeue import ENDED
 from engine.jobs.store import create_job
 from engine.jobs.tickets import Ticket, dismiss_idle_runners, wake_runners
 from engine.jobs.warm import WarmModel
-from engine.models.registry import BUILT_IN
-from engine.models.warnings import vocabulary_warning
+from engine.models import BUILT_IN, vocabulary_warning
 from engine.recipe import Recipe, as_recipe, load_recipe, with_own_files
-from engine.runs.events import Emit
-from engine.runs.folder import RECIPE, checkpoint_step
+from engine.runs import RECIPE, Emit, checkpoint_step
 
 
 class UnknownWordsWarning(UserWarning):

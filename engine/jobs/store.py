@@ -14,14 +14,14 @@ from engine.errors import InputError
 from engine.files import jobs_home, output_folder, real_path, replacing
 from engine.jobs import locks
 from engine.jobs.job import LOCK, RECORD, REMOVED, Job, State
-from engine.objective.pool import load_pool
-from engine.runs.events import CreatedEvent
-from engine.runs.folder import EVENTS, POOL, RECIPE, RUN_FILES, START
+from engine.jobs.slurm.squeue import slurm_folder
+from engine.objective import load_pool
+from engine.runs import EVENTS, POOL, RECIPE, RUN_FILES, START, CreatedEvent
 
 if TYPE_CHECKING:
     from engine.recipe import Recipe
 
-__all__ = ["Job", "State", "create_job", "find_job", "job_of", "list_jobs"]
+__all__ = ["RECORD", "Job", "State", "create_job", "find_job", "job_of", "list_jobs", "slurm_folder"]
 
 
 def list_jobs() -> list[Job]:

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 from engine.jobs.devices import chosen
 from engine.jobs.preflight import refuse_what_cannot_fit
+from engine.models import pipeline_settings
 from engine.models.catalog import fetch_model, fingerprint
-from engine.models.registry import pipeline_settings
 from engine.recipe import Recipe
-from engine.runs.events import Emit
+from engine.runs import Emit
 
 if TYPE_CHECKING:
     from engine.models.base import Model
-    from engine.training.features import FeatureExtractor
+    from engine.training import FeatureExtractor
 
 
 class WarmModel:
@@ -43,7 +43,7 @@ class WarmModel:
 
     def feature_extractor(self, recipe: Recipe, device: str | None, emit: Emit) -> "FeatureExtractor":
         """Kept until the model is wanted for something else, as a typist asks for a word at a time."""
-        from engine.training.features import FeatureExtractor
+        from engine.training import FeatureExtractor
 
         if not self._extractor or self._extractor[0] != (_identity(recipe), recipe.pipeline, device):
             extractor = FeatureExtractor(self.load(recipe, device, emit))

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from engine.errors import InputError
 from engine.files import cache_home
 from engine.models import hub
-from engine.models.download import OnBytes, download
+from engine.models.download import OnBytes, download_files
 from engine.models.registry import ENCODER, ENCODER_FILES
 
 START_TOKEN = "<|endoftext|>"
@@ -27,7 +27,7 @@ def assemble(parts: Path, on_bytes: OnBytes | None = None) -> Path:
     folder = assembled_folder(parts)
     if is_assembled(parts):
         return folder
-    download(hub.ENCODER_LISTING, ENCODER_FILES, on_bytes)
+    download_files(hub.ENCODER_LISTING, ENCODER_FILES, on_bytes)
     fetched = {name: hub.cached(ENCODER, name) or hub.fetch(ENCODER, name) for name in ENCODER_FILES}
     try:
         folder.mkdir(parents=True, exist_ok=True)

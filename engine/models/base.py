@@ -24,7 +24,7 @@ from engine.models.encoders import Encoders
 from engine.models.families import Family
 from engine.models.prefixes import DECODERS, sharing_prefixes
 from engine.models.tokens import Spelling, Stream, spelt_stream
-from engine.objective.augmentation import BLANK
+from engine.objective import BLANK
 from engine.recipe import PipelineSettings
 
 NEGATIVE = "\0negative"  # stands for the recipe's negative prompt

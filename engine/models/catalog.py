@@ -8,7 +8,7 @@ from typing import Any
 
 from engine.errors import InputError
 from engine.models import assembly, hub
-from engine.models.download import OnBytes, download
+from engine.models.download import OnBytes, download_files
 from engine.models.families import FAMILIES, SANA, Family
 from engine.models.hub import CHOICES, INDEX, INDEXES
 from engine.models.known import FP16_SANA, KNOWN_MODELS
@@ -97,7 +97,7 @@ def fetch_model(model_id: str, on_bytes: OnBytes | None = None) -> Source:
         return replace(source, folder=assembly.assemble(BUILT_IN[model_id].parts, on_bytes))
     listing = hub.list_files(model_id)
     index_file = listing.index()
-    download(listing, listing.needed(find_model(model_id).index), on_bytes)
+    download_files(listing, listing.needed(find_model(model_id).index), on_bytes)
     source = find_model(model_id)
     for part in (part for part, entry in source.index.items() if _libraries(entry)):
         is_borrowed = len(source.index[part]) == 3 and part != "transformer" and not (index_file.parent / part).exists()

@@ -14,7 +14,7 @@ OnBytes = Callable[[int, int], None]
 """Gets how many bytes have come, and of how many. It may raise, to stop the download."""
 
 
-def download(listing: hub.Listing, names: Collection[str], on_bytes: OnBytes | None = None) -> None:
+def download_files(listing: hub.Listing, names: Collection[str], on_bytes: OnBytes | None = None) -> None:
     """Those of the files that the cache lacks, in order. Raises `InputError`."""
     total, missing = sum(listing.sizes[name] for name in names), listing.missing(names)
     fetched = total - sum(missing.values())

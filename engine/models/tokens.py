@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from engine.objective.prompts import WORD, words_in
+from engine.objective import WORD, words_in
 
 BEFORE, AFTER, PADDING = "\0before", "\0after", "\0padding"  # stand for the word of a token that spells none
 _WORD_OR_SIGN = re.compile(rf"{WORD.pattern}|\S")

@@ -12,7 +12,7 @@ from engine.recipe import Recipe
 STOCK_INSTRUCTION = 3903089626  # the checksum of SANA's default, which is a page long and need not be passed
 
 
-def usage(recipe: Recipe, lora_path: str | Path) -> str:
+def usage_lines(recipe: Recipe, lora_path: str | Path) -> str:
     """`recipe` is the run's own, which has the settings that it was trained under."""
     family, lora = family_at_hand(recipe.model.id), Path(lora_path).absolute()
     pipeline = next((name for name, each in FAMILIES.items() if each is family), "DiffusionPipeline")

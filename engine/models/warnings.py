@@ -9,7 +9,7 @@ from engine.language import RANDOM_PROMPT, read_phrase
 from engine.models.catalog import source_at_hand
 from engine.models.families import FLUX
 from engine.models.registry import BUILT_IN, ENGLISH_MODEL
-from engine.objective.prompts import FUNCTION_WORDS, WORD, content_words
+from engine.objective import FUNCTION_WORDS, WORD, content_words
 from engine.recipe import Recipe
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.preview.check import check
-from engine.verdict.report import Report, tidy
+from engine.verdict import Report, tidy
 
 WATCHED = ("red", "blue", "stripe", "red stripe")
 METHODS = {

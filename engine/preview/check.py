@@ -7,26 +7,21 @@ from functools import cached_property
 from pathlib import Path
 
 from engine.errors import InputError
-from engine.fields.base import Trial, try_rules, unjudged
-from engine.fields.fixture.field import Fixture
-from engine.fields.fixture.words import unknown_words as unknown_to_fixture
-from engine.fields.forecast import Cast, Forecast
-from engine.fields.geometry import words_geometry
-from engine.fields.measured import FeatureCache
+from engine.fields import Cast, FeatureCache, Fixture, Forecast, Trial, try_rules, unjudged, words_geometry
+from engine.fields import unknown_words as unknown_to_fixture
 from engine.jobs.errands import measure
 from engine.jobs.preflight import refuse_watched_and_followed
 from engine.language import Rule, parse_phrase
+from engine.models import edits_unknown_words, is_instant, pipeline_settings, vocabulary_warning
 from engine.models.catalog import fingerprint
-from engine.models.registry import is_instant, pipeline_settings
-from engine.models.warnings import edits_unknown_words, vocabulary_warning
-from engine.objective.pool import load_pool
+from engine.objective import load_pool
 from engine.preview import FIELDS
 from engine.preview.axes import edited_prompts
 from engine.preview.suggestions import suggest
 from engine.preview.vocabulary import with_vocabulary
 from engine.recipe import Recipe, as_recipe
 from engine.torch_settings import threads
-from engine.verdict.report import Report, Verdict
+from engine.verdict import Report, Verdict
 
 NO_PICTURES = "`^` and `;` rules are not judged: they need pictures, and a field has none"
 ONCE_KNOWN = "on a model that knows the words"

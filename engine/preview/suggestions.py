@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from engine.language import RANDOM_PROMPT, Op, Rule, format_rules, read_phrase
 from engine.language.editing import separator_of
-from engine.objective.terms import compile_rule
+from engine.objective import compile_rule
+from engine.verdict import Report, Suggestion, Verdict, quoted
 from engine.verdict.judge import Judgement
-from engine.verdict.report import Report, Suggestion, Verdict, quoted
 
 MOST_OFFERED = 3
 MOST_PINS = 3

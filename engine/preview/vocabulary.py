@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from engine.fields.base import Trial
-from engine.models.warnings import edits_unknown_words, vocabulary_warning
+from engine.fields import Trial
+from engine.models import edits_unknown_words, vocabulary_warning
 from engine.recipe import Recipe
-from engine.verdict.report import Report, Verdict
+from engine.verdict import Report, Verdict
 
 
 def with_vocabulary(trial: Trial, recipe: Recipe, is_about_model: bool) -> Report:

@@ -15,7 +15,7 @@ from engine.files import real_path, user_path, write_file
 from engine.recipe.faults import SettingError
 from engine.recipe.settings import Recipe
 from engine.recipe.sharing import shared
-from engine.runs.folder import POOL, RECIPE, START
+from engine.runs import POOL, RECIPE, START
 
 FORMAT = 1
 LORA_SUFFIX = ".safetensors"

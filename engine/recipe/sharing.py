@@ -4,7 +4,7 @@ from pathlib import Path
 
 from engine.language import format_rules, read_phrase
 from engine.recipe.settings import BUILT_IN_IDS, Recipe
-from engine.runs.folder import POOL, START
+from engine.runs import POOL, START
 
 
 def shared(recipe: Recipe) -> Recipe:

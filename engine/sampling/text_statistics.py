@@ -25,8 +25,7 @@ from engine.files import cache_home, replacing
 from engine.models.base import Model
 from engine.models.loading import quietly
 from engine.models.tokens import Stream, first_words
-from engine.objective.pool import load_pool
-from engine.objective.prompts import content_words, load_vocabulary
+from engine.objective import content_words, load_pool, load_vocabulary
 
 METHOD = 1  # raise it when what is stored changes
 SHIPPED = Path(__file__).with_name("statistics")  # those of the built-in models

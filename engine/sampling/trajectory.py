@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from engine.models.base import Model
-from engine.objective.terms import Row
+from engine.objective import Row
 from engine.sampling.denoiser import Pass, Query
 
 # What diffusers' Euler, DPM and UniPC solvers change as they step.

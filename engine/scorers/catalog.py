@@ -4,11 +4,7 @@ import json
 from pathlib import Path
 
 from engine.errors import InputError, first_line
-from engine.models import hub
-from engine.models.download import download
-from engine.models.memory.size import SINGLE
-from engine.models.parts import fault_of, needed_among, weights_in
-from engine.models.registry import BUILT_IN
+from engine.models import BUILT_IN, SINGLE, download_files, fault_of, hub, needed_among, weights_in
 from engine.recipe import Recipe
 
 BUILT_IN_SCORERS = {model.id: Path(__file__).with_name(model.id) for model in BUILT_IN.values() if model.has_scorer}
@@ -41,7 +37,7 @@ def fetch_scorer(name: str) -> Path:
     """As `find_scorer`, with its weights."""
     if not weights_in(find_scorer(name)):
         listing = hub.list_files(name)
-        download(listing, needed_among(listing.sizes))
+        download_files(listing, needed_among(listing.sizes))
     return find_scorer(name)
 
 

@@ -15,8 +15,8 @@ from torch import Tensor
 
 from engine.errors import InputError
 from engine.files import replacing
-from engine.runs.folder import CHECKPOINT, open_checkpoint
-from engine.sampling.trajectory import TrajectoryState
+from engine.runs import CHECKPOINT, open_checkpoint
+from engine.sampling import TrajectoryState
 
 VERSION = 2
 EVERY = 5.0  # seconds between checkpoints, or more where they are slow to write

@@ -6,11 +6,8 @@ from collections.abc import Sequence
 import torch
 
 from engine.language import Rule
-from engine.objective.augmentation import Augmentation, sample_augmentations
-from engine.objective.locality import overshot
-from engine.objective.terms import normalised
-from engine.sampling.denoiser import Denoiser
-from engine.sampling.trajectory import Trajectory
+from engine.objective import Augmentation, normalised, overshot, sample_augmentations
+from engine.sampling import Denoiser, Trajectory
 from engine.training.checkpoint import ContextState
 from engine.training.retention import Retention
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from engine.errors import InputError
 from engine.language import Op, parse_phrase
 from engine.models.base import Model
-from engine.objective.locality import default_rank
+from engine.objective import default_rank
 from engine.recipe import Recipe, shared
-from engine.scorers.catalog import scorer_id
+from engine.scorers import scorer_id
 from engine.thresholds import LR_FACTOR
 
 

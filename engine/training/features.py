@@ -8,17 +8,13 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from engine.evaluation.probes import STOPS, FixedLatents
-from engine.fields.geometry import DIMENSIONS
-from engine.fields.measured import PromptFeatures
+from engine.evaluation import STOPS, FixedLatents
+from engine.fields import DIMENSIONS, PromptFeatures
 from engine.language import Op, Rule
 from engine.lora.adapter import Adapter
 from engine.models.base import Model
-from engine.objective.pool import load_pool
-from engine.objective.prompts import words_in
-from engine.objective.terms import Row
-from engine.sampling.denoiser import Denoiser, Query
-from engine.sampling.text_statistics import text_statistics
+from engine.objective import Row, load_pool, words_in
+from engine.sampling import Denoiser, Query, text_statistics
 from engine.training.closed_form.edit import ClosedFormEdit, SearchFindings
 
 GRADIENT_DIMENSIONS = 2048

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from engine.objective.augmentation import augmented_terms
+from engine.objective import Hinge, augmented_terms
 from engine.objective.loss import Objective
-from engine.objective.terms import Hinge
 from engine.training.context import TrainingContext
 from engine.training.rollouts import LossBatch
 

@@ -12,10 +12,9 @@ import torch
 from torch import Tensor
 
 from engine.models.base import Model
-from engine.objective.augmentation import Augmentation, augmented_terms
+from engine.objective import Augmentation, Reward, Term, augmented_terms
 from engine.objective.loss import Score, picture_loss
-from engine.objective.terms import Reward, Term
-from engine.sampling.denoiser import Denoiser, Query
+from engine.sampling import Denoiser, Query
 from engine.training.context import TrainingContext
 from engine.training.rollouts import IN_A_STEP, Rollout
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from functools import partial
 
-from engine.evaluation.final_report import FinalReport, TrainingSummary, final_report, find_affected
-from engine.objective.locality import is_local
+from engine.evaluation import FinalReport, TrainingSummary, find_affected, make_report
+from engine.objective import is_local
 from engine.thresholds import REACHED
 from engine.training.closed_form.edit import ClosedFormEdit, SearchFindings
 from engine.training.context import TrainingContext
 from engine.training.setup import Setup
 from engine.training.step import Trainer
 from engine.training.stopping import PROBE_EVERY
+from engine.verdict import Affected
 from engine.verdict.probe import Measurement
-from engine.verdict.report import Affected
 
 
 def judge(setup: Setup, summary: TrainingSummary, affected: Sequence[Affected] | None = None) -> FinalReport:
@@ -20,7 +20,7 @@ def judge(setup: Setup, summary: TrainingSummary, affected: Sequence[Affected] |
     if affected is None:
         affected = find_affected(setup.search, setup.rules, summary)
     alone = partial(_train_alone, setup, summary)
-    return final_report(setup.recipe, setup.evaluator, setup.search, summary, affected, alone)
+    return make_report(setup.recipe, setup.evaluator, setup.search, summary, affected, alone)
 
 
 def _train_alone(setup: Setup, summary: TrainingSummary, index: int) -> Measurement:

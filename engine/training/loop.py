@@ -7,12 +7,10 @@ from dataclasses import dataclass, replace
 from torch import Tensor
 
 from engine.errors import RunError
-from engine.evaluation.evaluator import Evaluation
-from engine.evaluation.final_report import TrainingSummary
-from engine.evaluation.search import Look
+from engine.evaluation import Evaluation, Look, TrainingSummary
 from engine.lora.files import Lora, stacked
-from engine.objective.locality import is_local
-from engine.runs.result import Ending
+from engine.objective import is_local
+from engine.runs import Ending
 from engine.thresholds import FEW_EDITS, INTACT_RATIO, MASK_PATIENCE, MISSED, REACHED, SETBACK
 from engine.training.checkpoint import LoopState
 from engine.training.closed_form.preservation import initialise

@@ -9,13 +9,11 @@ from pathlib import Path
 from PIL.Image import Image
 
 from engine.errors import first_line
-from engine.evaluation.evaluator import Evaluator
+from engine.evaluation import Evaluator
 from engine.files import replacing
-from engine.runs.events import Event
-from engine.runs.folder import GRID, PREVIEW
-from engine.sampling.denoiser import Denoiser, Pass
-from engine.sampling.images import MOST_PROMPTS, SEEDS, Rows, draw, grid, pairs
-from engine.verdict.report import Affected, Effect
+from engine.runs import GRID, PREVIEW, Event
+from engine.sampling import MOST_PROMPTS, SEEDS, Denoiser, Pass, Rows, draw, grid, pairs
+from engine.verdict import Affected, Effect
 
 PREVIEW_EVERY = 1.0  # seconds, or more where a preview is slow
 PREVIEW_PROMPTS, PREVIEW_STEPS = 3, 10

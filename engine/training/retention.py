@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from torch import Tensor
 
 from engine.language import Rule
-from engine.objective.terms import Hinge, Match, Term, compile_rule, weighted_sum
+from engine.objective import Hinge, Match, Term, compile_rule, weighted_sum
 from engine.training.checkpoint import RetentionState
 
 PROMPTS = 6  # bystanders in each rollout

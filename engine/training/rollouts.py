@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from engine.language import RANDOM_PROMPT, Rule
-from engine.objective.augmentation import Augmentation, augmented_terms
+from engine.objective import Angle, Augmentation, Match, Term, augmented_terms
 from engine.objective.loss import Objective, Targets
-from engine.objective.terms import Angle, Match, Term
-from engine.sampling.denoiser import Query
+from engine.sampling import Query
 from engine.training.checkpoint import RolloutState
 from engine.training.context import TrainingContext
 

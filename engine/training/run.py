@@ -8,16 +8,14 @@ from pathlib import Path
 import torch
 
 from engine.errors import InputError, RunError
-from engine.evaluation.final_report import collapse_note, find_affected
+from engine.evaluation import collapse_note, find_affected
 from engine.language import Rule
 from engine.lora.files import write_lora
+from engine.models import defaults_warning, vocabulary_warning
 from engine.models.base import Model
-from engine.models.warnings import defaults_warning, vocabulary_warning
 from engine.recipe import Recipe, recipe_text, save_recipe, shared, with_own_files
-from engine.runs.events import Emit, Event, StepEvent
-from engine.runs.folder import LORA, RECIPE, REJECTED
-from engine.runs.result import Ending
-from engine.scorers.catalog import scorer_id
+from engine.runs import LORA, RECIPE, REJECTED, Emit, Ending, Event, StepEvent
+from engine.scorers import scorer_id
 from engine.torch_settings import threads
 from engine.training import checkpoint, previews
 from engine.training.checkpoint import load_checkpoint, save_checkpoint
@@ -27,12 +25,12 @@ from engine.training.loop import TrainingLoop
 from engine.training.rate_limit import RateLimited
 from engine.training.setup import Setup, prepare
 from engine.training.stopping import PROBE_EVERY
-from engine.verdict.report import quoted
+from engine.verdict import quoted
 
 TINY, TINY_ENCODER = 1 << 15, 10**7  # numbers in a layer's output for one row, and weights that encode a prompt
 
 
-def run(model: Model, recipe: Recipe, folder: Path, emit: Emit) -> None:
+def run_training(model: Model, recipe: Recipe, folder: Path, emit: Emit) -> None:
     """Goes on from the folder's checkpoint, if it has one, and leaves the model as it was.
 
     `emit` gets the events, and stops the run by raising KeyboardInterrupt.

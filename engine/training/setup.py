@@ -7,18 +7,15 @@ from pathlib import Path
 
 import torch
 
-from engine.evaluation.evaluator import Evaluator, probed_prompts
-from engine.evaluation.search import DamageSearch
+from engine.evaluation import DamageSearch, Evaluator, probed_prompts
 from engine.language import Op, Rule, parse_phrase
 from engine.lora.adapter import Adapter
 from engine.lora.files import Lora, apply_lora, read_lora
 from engine.models.base import Model
-from engine.objective.locality import is_gem
-from engine.objective.pool import load_pool
+from engine.objective import is_gem, load_pool
 from engine.recipe import Recipe
-from engine.sampling.denoiser import Denoiser
-from engine.sampling.text_statistics import OnIndexed, TextStatistics, text_statistics
-from engine.scorers.catalog import scorer_id
+from engine.sampling import Denoiser, OnIndexed, TextStatistics, text_statistics
+from engine.scorers import scorer_id
 from engine.scorers.scorer import Scorer
 from engine.thresholds import FP32_NOISE
 from engine.training.checkpoint import SetupState

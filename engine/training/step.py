@@ -16,9 +16,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from engine.objective.augmentation import augmented_terms
+from engine.objective import Hinge, Pixel, Reward, augmented_terms, compile_rule
 from engine.objective.loss import Score
-from engine.objective.terms import Hinge, Pixel, Reward, compile_rule
 from engine.training.checkpoint import TrainerState
 from engine.training.context import TrainingContext
 from engine.training.gem import hinge_batches

@@ -2,7 +2,7 @@
 
 import math
 
-from engine.runs.result import Ending
+from engine.runs import Ending
 from engine.thresholds import (
     CLEARLY_WORSE,
     COLLAPSED_RATIO,

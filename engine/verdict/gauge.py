@@ -10,10 +10,8 @@ import numpy as np
 from torch import Tensor
 
 from engine.language import Op, Rule
-from engine.objective.locality import leading
+from engine.objective import Angle, Match, Row, Term, leading, words_in
 from engine.objective.loss import Objective
-from engine.objective.prompts import words_in
-from engine.objective.terms import Angle, Match, Row, Term
 from engine.thresholds import HELD, LEAST_COSINE_GAP, LEAST_GAP, REACHED, REMNANTS, ROUNDING, UNWRITTEN
 
 Velocities = Callable[[Sequence[Row]], Tensor]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from engine.language import Op, Rule
-from engine.objective.terms import compile_rule
+from engine.objective import compile_rule
 from engine.thresholds import MISSED, STILL, VISIBLE
 from engine.verdict.probe import Measurement, Probe
 from engine.verdict.report import Verdict, quoted

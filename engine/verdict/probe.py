@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from engine.language import Op, Rule, materialize
-from engine.objective.augmentation import probe_terms
-from engine.objective.terms import Angle, Row
+from engine.objective import Angle, Row, probe_terms
 from engine.verdict.gauge import Gauge, Velocities, above
 from engine.verdict.report import Point
 

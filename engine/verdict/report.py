@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any, Self
 
-from engine.runs.result import AffectedJson, PointJson
+from engine.runs import AffectedJson, PointJson
 
 
 class Verdict(StrEnum):

@@ -14,7 +14,7 @@ from textual.widgets import TextArea
 
 from engine.errors import InputError
 from engine.recipe import Recipe
-from engine.verdict.report import Suggestion
+from engine.verdict import Suggestion
 from workbench.app.editor.pane import EditorPane
 from workbench.app.field.findings import Findings, ModelSwitch
 from workbench.app.field.history import Tried

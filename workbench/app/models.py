@@ -6,10 +6,7 @@ import os
 from textual.content import Content
 
 from engine.jobs.devices import card_memory
-from engine.models.choices import PLAIN, Choice, list_choices
-from engine.models.known import KNOWN_MODELS
-from engine.models.memory.size import GIB, MILLION
-from engine.models.registry import BUILT_IN
+from engine.models import BUILT_IN, GIB, KNOWN_MODELS, MILLION, PLAIN, Choice, list_choices
 from workbench.app.dialogs import Entry, Picker
 
 FITS = {PLAIN: Content.styled("fits", "$text-success"), None: Content.styled("too large", "$text-error")}

@@ -69,8 +69,8 @@ def _devices() -> Iterator[tuple[str, str]]:
 
 
 def _models() -> Iterator[tuple[str, str]]:
+    from engine.models import BUILT_IN, ENCODER, ENCODER_SIZE
     from engine.models.catalog import lacks_encoder
-    from engine.models.registry import BUILT_IN, ENCODER, ENCODER_SIZE
 
     for name in BUILT_IN:
         yield name, f"its first use fetches {ENCODER}, {ENCODER_SIZE}" if lacks_encoder(name) else "ready"

@@ -18,11 +18,11 @@ def export(
     model: Annotated[str | None, typer.Option(help=MODEL)] = None,
 ) -> None:
     """Write a run's LoRA in another tool's layout."""
-    from engine.export.files import export_for_comfyui
+    from engine.export import export_for_comfyui
     from engine.files import output_folder, real_path, user_path
     from engine.jobs.store import find_job
     from engine.recipe import LORA_SUFFIX
-    from engine.runs.folder import LORA, lora_at
+    from engine.runs import LORA, lora_at
 
     lora = lora_at(find_job(int(run)).own_folder() if run.isdecimal() else user_path(run))
     name = f"job-{run}" if run.isdecimal() else real_path(lora).parent.name if lora.name == LORA else lora.stem

@@ -13,10 +13,9 @@ Sizes are estimates in GiB, for the default picture. int8 and nf4 are values of 
 
 def models(as_json: AsJson = False, device: Device = None) -> None:
     """List the known models: which are on disk, and the download and memory that each needs."""
-    from engine.jobs.preflight import refuse_bad_device
     from engine.jobs.devices import card_memory
-    from engine.models.choices import PLAIN, list_choices
-    from engine.models.memory.size import GIB, QUANTIZED
+    from engine.jobs.preflight import refuse_bad_device
+    from engine.models import GIB, PLAIN, QUANTIZED, list_choices
 
     refuse_bad_device(device)
     choices = list_choices(card_memory(device))

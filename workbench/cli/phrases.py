@@ -12,7 +12,7 @@ from rich.text import Text
 import engine
 from engine.errors import InputError
 from engine.language import Diagnostic, Reading, read_phrase
-from engine.verdict.report import Report, Verdict
+from engine.verdict import Report, Verdict
 from workbench.cli.output import BAD_INPUT, FAILED, AsJson, Follow, Watch, complain, print_json, stderr, stdout
 from workbench.text import plain, verdict_text
 

@@ -11,9 +11,9 @@ from rich.progress import BarColumn, Progress, TextColumn
 from engine.jobs.events import Status
 from engine.jobs.store import Job, State
 from engine.jobs.tickets import wake_runners
-from engine.models.usage import usage
+from engine.models import usage_lines
 from engine.recipe import load_recipe
-from engine.runs.folder import LORA
+from engine.runs import LORA
 from workbench.cli.output import FAILED, complain, stderr, stdout
 from workbench.text import affected_lines, ending_text, plain, verdict_text
 
@@ -90,7 +90,7 @@ def print_ending(job: Job) -> None:
     if error := (result.get("error") if result else f"job {job.id} is lost: {job.why_lost() or 'it left no result'}"):
         complain("error", error)
     elif result and result["state"] == State.DONE and (job.folder / LORA).exists():
-        stdout.print(plain(f"\n{usage(load_recipe(job.folder / LORA), job.folder / LORA)}\n"))
+        stdout.print(plain(f"\n{usage_lines(load_recipe(job.folder / LORA), job.folder / LORA)}\n"))
     print_folder(job.folder)
     if not result or result["state"] != State.DONE:
         raise typer.Exit(FAILED)

@@ -28,8 +28,8 @@ def sample(
     from engine.files import user_path, write_file
     from engine.jobs import errands
     from engine.jobs.store import find_job
-    from engine.models.warnings import vocabulary_warning
-    from engine.runs.folder import lora_at
+    from engine.models import vocabulary_warning
+    from engine.runs import lora_at
 
     _free_path(out)
     lora = lora_at(find_job(int(run)).own_folder() if run.isdecimal() else user_path(run))

@@ -42,8 +42,8 @@ def train(
     from engine.jobs.devices import gpu_count
     from engine.jobs.runner import launch
     from engine.jobs.sweeps import launch_sweep
+    from engine.models import defaults_warning, vocabulary_warning
     from engine.models.catalog import find_model
-    from engine.models.warnings import defaults_warning, vocabulary_warning
     from engine.recipe import as_recipe, load_recipe, missing_files
 
     if phrase is None and not recipe:
@@ -78,7 +78,7 @@ def _train_here(recipe: "Recipe", out: str | None, device: str | None) -> None:
     from engine.jobs.events import Status
     from engine.jobs.runner import UnknownWordsWarning
     from engine.jobs.store import find_job
-    from engine.runs.events import Event
+    from engine.runs import Event
     from workbench.cli.progress import Bars, print_ending, print_folder
 
     warnings.simplefilter("ignore", UnknownWordsWarning)  # already said

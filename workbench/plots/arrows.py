@@ -9,7 +9,7 @@ from typing import Self
 
 from rich.text import Text
 
-from engine.verdict.report import Point, Report
+from engine.verdict import Point, Report
 from workbench.plots.canvas import FADED, GREY, PALETTE, Canvas
 from workbench.plots.labels import Styled, draw_label
 from workbench.plots.plane import CELL_ASPECT, Extent, Frame, Plane

@@ -21,22 +21,26 @@ class Line(NamedTuple):
 
 
 def line_chart(
-    lines: Sequence[Line], limits: tuple[float, float], ticks: Mapping[float, str], grey: str, width: int, height: int
+    lines: Sequence[Line],
+    limits: tuple[float, float],
+    ticks: Mapping[float, str],
+    axis_style: str,
+    width: int,
+    height: int,
 ) -> list[Text]:
     """The rows of a chart: the y axis with its `ticks`, the lines, and in the last row the x axis."""
     low, high = limits
     with _figure(width, height) as (plotext, figure):
-        pixel = plotext.pixel(foreground=_rgb(grey))
         figure.theme("colorless")
-        figure.axes(pixel=pixel).axes(False, axis="x", side="upper").axes(False, axis="y", side="right")
+        figure.axes(False, axis="x", side="upper").axes(False, axis="y", side="right")
         figure.ruler("x").lim(0, 1).frequency(0)
-        figure.ruler("y").lim(low, high).ticks(list(ticks), list(ticks.values())).pixel(pixel)
+        figure.ruler("y").lim(low, high).ticks(list(ticks), list(ticks.values()))
         for points, colour in reversed(lines):
             if finite := [(x, min(max(y, low), high)) for x, y in points if 0 <= x <= 1 and math.isfinite(y)]:
                 xs, ys = zip(*_thinned(finite, POINTS_PER_COLUMN * width), strict=True)
                 marker = plotext.marker("braille", pixel=plotext.pixel(foreground=_rgb(colour)))
                 figure.draw(figure.signal(list(xs), list(ys), marker=marker).lines())
-        return list(Text.from_ansi(figure.build().string()).split())[:height]
+        return list(Text.from_ansi(figure.build().string(), style=axis_style).split())[:height]
 
 
 def braille_line(points: Iterable[XY], width: int, height: int) -> list[str]:

@@ -10,8 +10,8 @@ from engine.errors import InputError, first_line
 from engine.jobs import locks
 from engine.jobs.errands import ANSWER, ASKER, PICTURE, REQUEST
 from engine.jobs.warm import WarmModel
+from engine.models import is_instant, pipeline_settings
 from engine.models.catalog import fingerprint
-from engine.models.registry import is_instant, pipeline_settings
 from engine.recipe import Recipe
 
 
@@ -47,7 +47,7 @@ class RequestHandler:
     def _measure(self, recipe: Recipe, prompts: list[str]) -> None:
         import torch
 
-        from engine.fields.measured import FeatureCache
+        from engine.fields import FeatureCache
         from engine.torch_settings import threads
 
         with threads(1 if is_instant(recipe.model.id) else torch.get_num_threads()):  # a second thread only slows it
@@ -59,7 +59,7 @@ class RequestHandler:
                 cache.write(prompt, extractor.measure(prompt))
 
     def _sample(self, recipe: Recipe, lora: str, strengths: list[float], is_labelled: bool) -> None:
-        from engine.sampling.images import labelled, sample_lora
+        from engine.sampling import labelled, sample_lora
 
         model = self._warm.load(recipe, self._device, self._stop_if_abandoned)
         picture = sample_lora(model, Path(lora), recipe.watch, strengths, recipe.train.seed)

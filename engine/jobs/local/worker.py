@@ -16,7 +16,7 @@ from engine.jobs.job import LOCK, Job, State
 from engine.jobs.local.request_handler import RequestHandler
 from engine.jobs.tickets import Ticket, runner_file, ticket_path, waiting, wake_runners
 from engine.jobs.warm import WarmModel
-from engine.runs.folder import LOG
+from engine.runs import LOG
 
 IDLE_SECONDS = 120.0
 POLL_SECONDS = 0.03

@@ -13,12 +13,22 @@ import torch
 from torch import Tensor
 
 from engine.language import Op, Rule
-from engine.objective.augmentation import Augmentation, augmented_terms
-from engine.objective.locality import edited_prompts, overshot, token_target
-from engine.objective.prompts import PLAIN, TEMPLATES, worded, words_in
-from engine.objective.terms import Hinge, Match, compile_rule, normalised
-from engine.sampling.denoiser import Denoiser
-from engine.sampling.text_statistics import TextStatistics, Tokens
+from engine.objective import (
+    PLAIN,
+    TEMPLATES,
+    Augmentation,
+    Hinge,
+    Match,
+    augmented_terms,
+    compile_rule,
+    edited_prompts,
+    normalised,
+    overshot,
+    token_target,
+    worded,
+    words_in,
+)
+from engine.sampling import Denoiser, TextStatistics, Tokens
 from engine.training.closed_form.least_squares import Shifts, TokenMap, fit_map
 from engine.training.closed_form.shifts import Goal, gather
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 from torch.nn.functional import normalize
 
-from engine.sampling.text_statistics import Tokens
+from engine.sampling import Tokens
 
 KEEP = 10.0  # the weight of the whole vocabulary, beside 1 for all wordings of an edited name
 EXACT = 25.0  # and of that name's mean token, so that holding others never waters the edit down

@@ -2,10 +2,9 @@
 
 from torch import Tensor
 
-from engine.evaluation.evaluator import Evaluator
-from engine.evaluation.search import DamageSearch, Look
+from engine.evaluation import DamageSearch, Evaluator, Look
 from engine.lora.adapter import Adapter
-from engine.objective.prompts import is_name, with_article, words_in
+from engine.objective import is_name, with_article, words_in
 from engine.thresholds import HOLD_HARDER, HOLDING_COST, REACHED, UNHARMED, VISIBLE
 from engine.training.closed_form.edit import ClosedFormEdit, SearchFindings
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from engine.models.tokens import Stream
-from engine.objective.prompts import words_in
+from engine.objective import words_in
 from engine.thresholds import MOST_OVERSHOOT, MOST_PAST_EMPTY, STRONGEST_ERASE
 from engine.training.closed_form.least_squares import Shifts
 

@@ -16,8 +16,9 @@ from engine.jobs.warm import WarmModel
 from engine.models.assembly import assemble, is_assembled
 from engine.models.catalog import POCKET_FOLDER, built_in_folder, find_model, fingerprint
 from engine.models.registry import BUILT_IN
-from engine.models.usage import usage
+from engine.models.usage import usage_lines
 from engine.recipe import as_recipe, load_recipe
+from engine.recipe.settings import BUILT_IN_IDS
 from engine.scorers.catalog import PICKSCORE, scorer_id
 from tests.engine.models.test_usage import drawn
 
@@ -99,13 +100,17 @@ def test_its_defaults_lie_under_the_recipes_settings_on_a_warm_model_too():
 def test_a_runs_lines_draw_with_its_lora_even_after_the_cache_was_emptied(tmp_path, monkeypatch, home):
     monkeypatch.chdir(tmp_path)
     lora = Path(engine.train("cat=dog", model="emoji", steps=1)["folder"], "lora.safetensors")
-    lines = usage(recipe := load_recipe(lora), lora)
+    lines = usage_lines(recipe := load_recipe(lora), lora)
     assert recipe.model.id == "emoji"
     assert "engine" not in lines.partition("pipe =")[0]
     assert (edited := drawn(lines)) != drawn(lines.replace("pipe.load_lora_weights", "# "))
     shutil.rmtree(home / "cache/models")
-    assert drawn(usage(recipe, lora)) == edited
+    assert drawn(usage_lines(recipe, lora)) == edited
 
 
 def test_the_pocket_scorer_is_not_used_for_it():
     assert scorer_id(as_recipe(";cat", model="emoji")) == PICKSCORE
+
+
+def test_recipes_take_the_registrys_ids_for_names_and_not_for_paths():
+    assert tuple(BUILT_IN) == BUILT_IN_IDS

@@ -25,7 +25,7 @@ from engine.scorers.scorer import Scorer
 from engine.training.closed_form.edit import ClosedFormEdit, SearchFindings
 from engine.training.context import TrainingContext
 from engine.training.features import FeatureExtractor
-from engine.training.run import run
+from engine.training.run import run_training
 from engine.training.step import Trainer
 from scripts.tiny.pipelines import BASE, DISTILLED, save_tiny
 from scripts.tiny.stock import draw_stock, load_stock
@@ -233,7 +233,7 @@ def test_a_resumed_run_ends_as_one_that_was_never_stopped(tiny, name, tmp_path):
 
         (tmp_path / folder).mkdir(exist_ok=True)
         with pytest.raises(KeyboardInterrupt):
-            run(tiny.model(name), recipe, tmp_path / folder, emit)
+            run_training(tiny.model(name), recipe, tmp_path / folder, emit)
 
     run_until("whole", phase="drawing")
     run_until("resumed", step=2)
@@ -360,7 +360,7 @@ def test_on_cuda_a_run_makes_a_lora_that_the_stock_pipeline_follows(tiny, name, 
     recipe = tiny.recipe(name, "red=blue", **guided_by(name, 1.0)).changed(steps=10, lr=1e-4)
     model = load_model(recipe, choose_device("cuda"))
     assert all(weight.is_cpu for weight in model.pipeline.vae.parameters())
-    run(model, recipe, tmp_path, lambda _: None)
+    run_training(model, recipe, tmp_path, lambda _: None)
     stock = load_stock(tiny.folder(name))  # in fp32, as these models heed their prompts little more than bf16 rounds
     red, blue = (draw_stock(stock, prompt, 0, model.call) for prompt in ("red", "blue"))
     stock.load_lora_weights(tmp_path / "lora.safetensors")

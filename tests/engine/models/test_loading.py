@@ -16,7 +16,7 @@ from engine.errors import InputError
 from engine.models.catalog import POCKET_FOLDER, find_model, index_in
 from engine.models.hub import needed_files
 from engine.models.loading import load_model
-from engine.models.usage import usage
+from engine.models.usage import usage_lines
 from engine.models.warnings import defaults_warning
 from engine.recipe import as_recipe
 from engine.scorers.catalog import BUILT_IN_SCORERS
@@ -67,7 +67,7 @@ def test_weights_named_for_their_precision_load_and_are_all_that_is_downloaded(t
         tmp_path, variant=variant, max_shard_size=shard
     )
     torch.testing.assert_close(load(tmp_path).transformer.state_dict(), stock.transformer.state_dict())
-    assert f"variant='{variant}'" in usage(as_recipe("#", model=tmp_path), "lora.safetensors")
+    assert f"variant='{variant}'" in usage_lines(as_recipe("#", model=tmp_path), "lora.safetensors")
     names = {str(file.relative_to(tmp_path)) for file in tmp_path.glob("*/*")}
     offered = [*names, "vae/diffusion_pytorch_model.bin", "vae/diffusion_pytorch_model.fp32.safetensors"]
     assert set(needed_files(offered, find_model(str(tmp_path)).index)) == names
@@ -94,7 +94,7 @@ def test_a_sana_that_was_trained_in_fp16_keeps_that_precisions_clamp(tmp_path, n
     theirs = stock.transformer.transformer_blocks[0].attn1(tokens.to(stock.transformer.dtype)).float()
     assert ours.abs().max() >= 65504
     assert (ours - theirs).norm() < 0.02 * theirs.norm()
-    assert ("torch.float16" in usage(as_recipe("#", model=folder), "lora.safetensors")) is is_clamped
+    assert ("torch.float16" in usage_lines(as_recipe("#", model=folder), "lora.safetensors")) is is_clamped
 
 
 @pytest.mark.parametrize(("name", "steps"), [("Z-Image-Turbo", 8), ("Z-Image", 50), ("Z-Image-De-Turbo", 50)])

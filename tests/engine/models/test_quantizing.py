@@ -12,7 +12,7 @@ from engine.models.memory.size import QUANTIZED
 from engine.models.quantizing import Nf4Config, _to_nf4
 from engine.recipe import Recipe
 from engine.sampling.images import sample_lora
-from engine.training.run import run
+from engine.training.run import run_training
 from scripts.tiny.pipelines import BASE
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -50,7 +50,7 @@ def test_a_quantised_run_builds_on_another_samples_and_edits_the_plain_model(tin
     first, second = tmp_path / "first/lora.safetensors", tmp_path / "second/lora.safetensors"
     for stage, lora in ((recipe, first), (recipe.changed(phrase="green=blue", start=str(first)), second)):
         lora.parent.mkdir()
-        run(model.configured(recipe.pipeline), stage, lora.parent, lambda event: None)
+        run_training(model.configured(recipe.pipeline), stage, lora.parent, lambda event: None)
 
     plain = tiny.model("sana", device)
     blue, before = velocity(plain, "blue"), {word: velocity(plain, word) for word in ("red", "green")}

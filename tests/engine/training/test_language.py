@@ -8,7 +8,7 @@ import torch
 from diffusers import SanaPipeline
 
 from engine.models.loading import load_model
-from engine.training.run import run
+from engine.training.run import run_training
 from scripts.emoji import models
 from scripts.emoji.judge import Judge
 from scripts.emoji.world import WORLDS, World
@@ -27,7 +27,7 @@ def edited(tmp_path_factory):
     @contextmanager
     def with_lora_of(phrase, **settings):
         folder, events = tmp_path_factory.mktemp("run"), []
-        run(model, models.recipe("emoji", phrase).changed(**settings), folder, events.append)
+        run_training(model, models.recipe("emoji", phrase).changed(**settings), folder, events.append)
         stock.load_lora_weights(folder, weight_name="lora.safetensors")
         try:
             yield events[-1] | {"prompts drawn": events[-3]["prompts"]}, judge

@@ -1,8 +1,11 @@
 """What the stock pipeline draws with an exported LoRA, and whether the verdict agrees."""
 
+from pathlib import Path
+
 import pytest
 
 from engine import train
+from engine.recipe import load_recipe
 
 NEARLY_ALL, SOME = 9, 6  # of ten
 
@@ -53,6 +56,8 @@ def test_a_run_that_wrecks_unrelated_prompts_ends_and_keeps_a_sound_adapter(pain
     assert (result["verdict"], result["ending"]) == ("needs help", "unrelated prompts broke down")
     assert result["kept_step"] < result["steps"] < 300
     assert "`dot++:guidance=10`" in result["notes"][0]
+    assert "is saved as rejected.safetensors" in result["notes"][-1]
+    assert load_recipe(Path(result["folder"], "rejected.safetensors")).found.steps == result["steps"]
     assert sum(seen.outline is not None for seen in painter(result)("a harbour at dawn")) > SOME
 
 

@@ -6,7 +6,7 @@ import torch
 from engine.models.base import Model
 from engine.models.loading import load_model
 from engine.recipe import as_recipe
-from engine.training.run import run
+from engine.training.run import run_training
 
 
 def in_bf16(faintness):
@@ -18,7 +18,7 @@ def in_bf16(faintness):
 
 def result_of(model, folder, phrase="red=blue", **settings):
     folder.mkdir(exist_ok=True)
-    run(model, as_recipe(phrase, watch=["green"], **settings), folder, (events := []).append)
+    run_training(model, as_recipe(phrase, watch=["green"], **settings), folder, (events := []).append)
     return events[-1]
 
 

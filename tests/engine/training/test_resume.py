@@ -14,7 +14,7 @@ from engine.models.loading import load_model
 from engine.recipe import as_recipe, load_recipe
 from engine.runs.folder import checkpoint_step
 from engine.training import checkpoint, previews
-from engine.training.run import run
+from engine.training.run import run_training
 
 EVERY_KIND = "red=red stripe|#|blue%{random_prompt}|square++|dot^stripe|;golden circle|green--:mode=gem"
 
@@ -39,9 +39,9 @@ def attempt(model, recipe, folder, until=None, how=KeyboardInterrupt):
     folder.mkdir(exist_ok=True)
     if until:
         with pytest.raises(how):
-            run(model, recipe, folder, emit)
+            run_training(model, recipe, folder, emit)
     else:
-        run(model, recipe, folder, emit)
+        run_training(model, recipe, folder, emit)
     return events
 
 

@@ -1,6 +1,7 @@
 """Whole runs, and the files that they leave."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,8 +11,13 @@ from safetensors.torch import load, load_file
 
 from engine import train
 from engine.errors import RunError
+from engine.evaluation.evaluator import Evaluator
 from engine.jobs.runner import UnknownWordsWarning
-from engine.recipe import load_recipe
+from engine.models.loading import load_model
+from engine.recipe import as_recipe, load_recipe
+from engine.training.judging import judge
+from engine.training.loop import TrainingLoop
+from engine.training.setup import prepare
 
 
 def lora(result):
@@ -93,3 +99,32 @@ def test_a_phrase_that_asks_for_what_is_so_changes_nothing_and_reaches_nothing()
     result = train("cat=dog", steps=2)
     assert (result["verdict"], result["reached"], result["damage"]) == ("no-op", 0, 0)
     assert not any(weight.any() for key, weight in load(lora(result)).items() if "lora_B" in key)
+
+
+def test_a_collapse_check_that_refuses_every_adapter_still_leaves_the_last_one(monkeypatch, painter):
+    evaluate = Evaluator.evaluate
+    monkeypatch.setattr(Evaluator, "evaluate", lambda self: replace(evaluate(self), error_ratio=3.0))
+    result = train("red=blue", steps=40)
+    assert (result["state"], result["verdict"], result["kept_step"]) == ("done", "needs help", 40)
+    assert "denoising error is 3.0× the usual" in result["notes"][0]
+    assert "no adapter passed the collapse check" in result["notes"][-1]
+    assert sum("blue" in seen for seen in painter(result)("red")) >= 8
+
+
+def test_judging_a_conflict_leaves_the_adapter_as_it_was_trained():
+    recipe = as_recipe("red--|red#red", steps=10)
+    with prepare(load_model(recipe, torch.device("cpu")), recipe) as setup:
+        list((loop := TrainingLoop(setup)).train())
+        trained = setup.denoiser.adapter.flat.clone()
+        assert judge(setup, loop.summary()).report.verdict == "conflict"
+        assert torch.equal(setup.denoiser.adapter.flat, trained)
+
+
+def test_the_closed_form_edit_takes_no_backward_pass():
+    recipe, with_gradient = as_recipe("red=blue", steps=1), []
+    model = load_model(recipe, torch.device("cpu"))
+    model.transformer.register_forward_pre_hook(lambda *_: with_gradient.append(torch.is_grad_enabled()))
+    with prepare(model, recipe) as setup:
+        (step,) = TrainingLoop(setup).train()
+    assert step.loss > 0
+    assert set(with_gradient) == {False}

@@ -22,7 +22,7 @@ INDEXING = {"event": "phase", "phase": "indexing", "prompts": 2000, "total": 800
 def run_as(monkeypatch):
     """Puts a script of events in the place of the training."""
     monkeypatch.setattr(WarmModel, "load", lambda *_: None)
-    return lambda script: monkeypatch.setattr("engine.training.run.run", lambda _, __, ___, emit: script(emit))
+    return lambda script: monkeypatch.setattr("engine.training.run_training", lambda _, __, ___, emit: script(emit))
 
 
 def test_findings_reach_the_result_and_the_closing_lines(phrasebench, run_as):

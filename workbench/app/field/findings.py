@@ -9,8 +9,8 @@ from rich.text import Text
 from textual.content import Content
 from textual.message import Message
 
-from engine.models.registry import BUILT_IN
-from engine.verdict.report import Report, Suggestion
+from engine.models import BUILT_IN
+from engine.verdict import Report, Suggestion
 from workbench.app.selectable_text import Paragraph, SelectableText
 from workbench.app.wrapped_text import MUTED, hanging, wrap_lines
 from workbench.text import one_line, plain, verdict_text

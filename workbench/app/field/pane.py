@@ -7,11 +7,11 @@ from rich.text import Text
 from textual import on
 
 from engine.language import Reading, Rule
-from engine.models.registry import is_instant
+from engine.models import is_instant
 from engine.preview import FIELDS
 from engine.preview.axes import settled_axes, steady_axes
 from engine.recipe import Recipe
-from engine.verdict.report import Report, Verdict
+from engine.verdict import Report, Verdict
 from workbench.app.field.findings import Offer
 from workbench.app.field.history import Attempt, History, HistoryPicker
 from workbench.app.field.measuring import Measured, Measurer

@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.message import Message
 from textual.widget import Widget
 
-from engine.verdict.report import Report
+from engine.verdict import Report
 from workbench.app.field.history import Attempt
 from workbench.app.field.preview import Previewed, Request, try_phrase, unless_abandoned
 from workbench.app.worker import LatestWorker

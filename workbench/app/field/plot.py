@@ -3,7 +3,7 @@
 from rich.text import Text
 from textual import on
 
-from engine.verdict.report import Report
+from engine.verdict import Report
 from workbench.app.widgets import Picture
 from workbench.plots import arrow_plot, trace_plot
 from workbench.plots.arrows import KEY, PINNED, frame_for

@@ -10,9 +10,9 @@ from textual.message import Message
 
 from engine.errors import InputError
 from engine.language import read_phrase
-from engine.models.registry import ENGLISH_MODEL
+from engine.models import ENGLISH_MODEL
 from engine.recipe import Recipe
-from engine.verdict.report import Report, Verdict
+from engine.verdict import Report, Verdict
 from workbench.app.notices import explain
 
 Result = TypeVar("Result")
@@ -49,7 +49,7 @@ class Advised(Message):
 
 def try_phrase(request: Request) -> Previewed | PreviewFailed:
     try:
-        from engine.models.warnings import edits_unknown_words
+        from engine.models import edits_unknown_words
         from engine.preview.check import Preview
 
         preview = Preview(request.recipe, request.field, request.axes)

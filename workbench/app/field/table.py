@@ -7,7 +7,7 @@ from functools import partial
 from textual.content import Content
 from textual.message import Message
 
-from engine.verdict.report import Point, Report
+from engine.verdict import Point, Report
 from workbench.app.selectable_text import Paragraph, SelectableText
 from workbench.app.wrapped_text import MUTED
 from workbench.plots.arrows import PINNED, colours_of

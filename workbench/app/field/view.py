@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from engine.verdict.report import Report
+from engine.verdict import Report
 from workbench.app.field.findings import Findings
 from workbench.app.field.pinning import Pin
 from workbench.app.field.plot import FieldPlot

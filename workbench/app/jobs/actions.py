@@ -12,10 +12,10 @@ from textual.widget import Widget
 
 from engine.errors import InputError
 from engine.files import output_folder
-from engine.jobs.job import Job, State
+from engine.jobs.store import Job, State
 from engine.language import RANDOM_PROMPT, parse_phrase
 from engine.recipe import Recipe, load_recipe
-from engine.runs.folder import LORA, RECIPE
+from engine.runs import LORA, RECIPE
 from workbench.app.dialogs import Blanks, Choice, Entry, Picker
 from workbench.app.jobs.dialogs.forms import Forms, Launch
 from workbench.app.jobs.dialogs.sample import SampleDialog
@@ -148,10 +148,10 @@ class JobActions:
         )
 
     async def _show_usage(self) -> None:
-        from engine.models.usage import usage
+        from engine.models import usage_lines
 
         job, recipe, lora = await self._trained()
-        lines = await to_thread(usage, recipe, lora)
+        lines = await to_thread(usage_lines, recipe, lora)
         await self._ask(TextViewer(f"Using the LoRA of job {job.id}", lambda: lines))
 
     async def _export(self) -> None:
@@ -210,7 +210,7 @@ def _resume(job: Job, device: str | None) -> int:
 
 def _check_export(recipe: Recipe) -> None:
     """Refuse a family that ComfyUI lacks before asking for a name."""
-    from engine.export.comfyui import for_comfyui
+    from engine.export import for_comfyui
     from engine.models.catalog import family_at_hand
 
     if family := family_at_hand(recipe.model.id):
@@ -218,7 +218,7 @@ def _check_export(recipe: Recipe) -> None:
 
 
 def _export(lora: Path, name: str) -> Path:
-    from engine.export.files import export_for_comfyui
+    from engine.export import export_for_comfyui
 
     export_for_comfyui(lora, path := output_folder(name))
     return path

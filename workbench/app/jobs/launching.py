@@ -27,7 +27,7 @@ class LaunchRefused(Message):
 
 def check_vocabulary(recipe: Recipe) -> VocabularyChecked:
     try:
-        from engine.models.warnings import defaults_warning, vocabulary_warning
+        from engine.models import defaults_warning, vocabulary_warning
 
         return VocabularyChecked(vocabulary_warning(recipe) or defaults_warning(recipe))
     except Exception as error:  # the tokenizer raises bare Exceptions

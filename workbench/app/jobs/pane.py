@@ -13,7 +13,7 @@ from textual.containers import Container, Vertical
 from textual.widgets import Static
 
 from engine.recipe import Recipe
-from engine.verdict.report import Report
+from engine.verdict import Report
 from workbench.app.jobs.actions import JobActions
 from workbench.app.jobs.detail.forecast import Forecasted, ForecastRequest, forecast
 from workbench.app.jobs.detail.layout import View, Viewport

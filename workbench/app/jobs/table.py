@@ -13,7 +13,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from engine.jobs.job import State
+from engine.jobs.store import State
 from workbench.app.jobs.strips import strips
 from workbench.app.jobs.text import COLOURS, activity_text
 from workbench.app.jobs.watcher import JobRow

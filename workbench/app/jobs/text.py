@@ -6,9 +6,9 @@ from typing import Any
 from rich.text import Text
 
 from engine.jobs.devices import Gpu
-from engine.jobs.job import Job, State
+from engine.jobs.store import Job, State
 from engine.recipe import shared
-from engine.runs.result import Result
+from engine.runs import Result
 from workbench.app.jobs.watcher import JobRow, WatchedJob
 from workbench.text import BULLET, affected_lines, ending_text, one_line, path_name, plain, verdict_text
 

@@ -11,13 +11,13 @@ from pathlib import Path
 from engine.errors import InputError
 from engine.files import jobs_home
 from engine.jobs.events import Status
-from engine.jobs.job import RECORD, Job, State
+from engine.jobs.job import RECORD
 from engine.jobs.slurm.squeue import slurm_folder
+from engine.jobs.store import Job, State
 from engine.jobs.sweeps import score
 from engine.jobs.tickets import ticket_path, wake_runners
 from engine.recipe import Recipe, load_recipe
-from engine.runs.folder import LORA, RECIPE
-from engine.runs.result import Result
+from engine.runs import LORA, RECIPE, Result
 
 BATCH = 50  # jobs read at a time, so that the newest of a long list show at once
 SETTLE_SECONDS = 2.0  # a change to the store is several writes, and a file's time can be coarse
@@ -68,7 +68,6 @@ class WatchedJob:
 
     @cached_property
     def usage(self) -> str:
-        from engine.models.usage import usage
 
         return usage(self.recipe, self.lora) if self.recipe and self.lora else ""
 

@@ -8,7 +8,7 @@ from textual.message import Message
 
 from engine.errors import RunError
 from engine.recipe import Recipe
-from engine.verdict.report import Point, Report, Verdict
+from engine.verdict import Point, Report, Verdict
 from workbench.app.field import preview
 from workbench.app.jobs.watcher import WatchedJob
 

@@ -8,9 +8,9 @@ from enum import StrEnum
 from textual.geometry import Region
 from textual.strip import Strip
 
-from engine.jobs.job import State
-from engine.models.registry import is_instant
-from engine.verdict.report import Report
+from engine.jobs.store import State
+from engine.models import is_instant
+from engine.verdict import Report
 from workbench.app.jobs.detail import panels
 from workbench.app.jobs.detail.forecast import ForecastRequest, real_report
 from workbench.app.jobs.detail.panels import Panel, spread

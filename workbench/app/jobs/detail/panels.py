@@ -11,8 +11,8 @@ from rich.cells import set_cell_size
 from rich.text import Text
 from textual.strip import Strip
 
-from engine.runs.folder import PREVIEW
-from engine.verdict.report import Report
+from engine.runs import PREVIEW
+from engine.verdict import Report
 from workbench.app.jobs.detail.forecast import real_report
 from workbench.app.jobs.strips import strips
 from workbench.app.jobs.text import activity_text

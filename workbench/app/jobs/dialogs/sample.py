@@ -20,7 +20,7 @@ from textual.strip import Strip
 from textual.widgets import Input, Label, Static
 
 from engine.files import replacing
-from engine.jobs.job import Job
+from engine.jobs.store import Job
 from engine.recipe import Recipe
 from workbench.app.editor.prompts import spell_prompt, split_prompts
 from workbench.app.jobs.dialogs.sampling import Sampled, SampleRequest, sample

@@ -7,7 +7,7 @@ from threading import Event
 from textual.message import Message
 
 from engine.errors import InputError
-from engine.jobs.job import Job
+from engine.jobs.store import Job
 from engine.recipe import Recipe
 from workbench.app.notices import explain
 from workbench.plots.pictures import Pair, pairs_in
@@ -36,7 +36,7 @@ def sample(job: Job, recipe: Recipe, post: Callable[[Sampled], object], request:
     """`post` takes the news from before the end."""
     try:
         from engine.jobs import errands
-        from engine.models.warnings import vocabulary_warning
+        from engine.models import vocabulary_warning
 
         if len(request.prompts) * len(request.strengths) > MOST_PAIRS:
             raise InputError(f"at most {MOST_PAIRS} pairs can be drawn at once")
