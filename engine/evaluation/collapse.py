@@ -1,7 +1,7 @@
 """Whether the trained model still draws pictures, as told by the frozen one.
 
-A loss can fall while the model is wrecked, and `++` rightly moves every prompt a long way, so neither tells. But the
-frozen model is good at denoising any real picture, whatever it shows, and bad at denoising a wreck.
+A loss can fall while the model collapses, and `++` rightly moves every prompt a long way, so neither tells. But the
+frozen model is good at denoising any real picture, whatever it shows, and bad at denoising a collapsed one.
 """
 
 from collections.abc import Sequence

@@ -17,7 +17,7 @@ from typing import Any
 from engine.errors import InputError
 
 CPU = "cpu"  # the runner of all that is not an NVIDIA GPU
-SPARE = "spare"  # the one that serves the built-in models' errands while that is training
+SPARE = "spare"  # the one that serves the built-in models' requests while that is training
 
 # In a process of its own, since one that has started CUDA cannot fork, nor change which cards it sees.
 LIST_IN_CUDA_ORDER = """

@@ -1,6 +1,6 @@
 """Short work for a runner's loaded model: measuring prompts, and drawing. The model never enters the caller's process.
 
-An errand is a folder with a request, and later an answer. It is dropped once the asker lets go of its lock there.
+A request is a folder with a request, and later an answer. It is dropped once the caller lets go of its lock there.
 """
 
 import json
@@ -28,14 +28,14 @@ from engine.runs import EVENTS, LORA, RECIPE, lora_at
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-ASKER, REQUEST, ANSWER, PICTURE = "asker", "request.json", "answer.json", "picture.png"
+CALLER, REQUEST, ANSWER, PICTURE = "caller", "request.json", "answer.json", "picture.png"
 POLL_SECONDS = 0.02
 MOST_PROMPTS = 16
 
 
 def measure(recipe: Recipe, prompts: Sequence[str], cancel: Flag | None = None) -> None:
     """Return once `prompts` are in the measured field's cache. Raises `InputError` or `RunError`."""
-    with _errand("measure", recipe, None, cancel, prompts=list(prompts)):
+    with _request("measure", recipe, None, cancel, prompts=list(prompts)):
         pass
 
 
@@ -64,7 +64,7 @@ def sample(
     recipe = sampling_recipe(lora, model).changed(watch=prompts, seed=seed)
     refuse_bad_input(recipe, device)
     details = {"lora": str(real_path(lora)), "strengths": strengths, "is_labelled": labelled}
-    with _errand("sample", recipe, device, cancel, **details) as errand, Image.open(errand / PICTURE) as picture:
+    with _request("sample", recipe, device, cancel, **details) as request, Image.open(request / PICTURE) as picture:
         return picture.copy()
 
 
@@ -83,28 +83,28 @@ def sampling_recipe(lora: Path, model: str | None = None) -> Recipe:
 
 
 def must_wait(model_id: str, device: str | None = None) -> bool:
-    """Whether an errand would wait for a job to end, as every runner that could take it is training."""
+    """Whether a request would wait for a job to end, as every runner that could take it is training."""
     return all(locks.is_held(runner_file(jobs_home(), runner, "busy")) for runner in _place(model_id, device)[0])
 
 
-def errand_folder(home: Path, name: str) -> Path:
-    return home / "errands" / name
+def request_folder(home: Path, name: str) -> Path:
+    return home / "requests" / name
 
 
 def _place(model_id: str, device: str | None) -> tuple[list[str], str]:
-    """A built-in model is small enough to load twice, so its errands never wait for a job."""
+    """A built-in model is small enough to load twice, so its requests never wait for a job."""
     return ([CPU, SPARE], "cpu") if model_id in BUILT_IN and device in (None, "auto", "cpu") else place(device)
 
 
 @contextmanager
-def _errand(task: str, recipe: Recipe, device: str | None, cancel: Flag | None, **details: Any) -> Iterator[Path]:
-    """Yield the errand's folder once it is done."""
+def _request(task: str, recipe: Recipe, device: str | None, cancel: Flag | None, **details: Any) -> Iterator[Path]:
+    """Yield the request's folder once it is done."""
     home, failure = jobs_home(), f"cannot {task} the model {recipe.model.id}"
-    ticket = Ticket(f"errand-{uuid.uuid4().hex}", *_place(recipe.model.id, device), recipe.model.id)
-    folder = errand_folder(home, ticket.name)
+    ticket = Ticket(f"request-{uuid.uuid4().hex}", *_place(recipe.model.id, device), recipe.model.id)
+    folder = request_folder(home, ticket.name)
     try:
         folder.mkdir(parents=True)
-        with locks.wait_for(folder / ASKER):
+        with locks.wait_for(folder / CALLER):
             request = {"task": task, "recipe": recipe.model_dump(), "details": details}
             (folder / REQUEST).write_text(json.dumps(request), encoding="utf-8")
             ticket.post(home)
@@ -123,7 +123,7 @@ def _errand(task: str, recipe: Recipe, device: str | None, cancel: Flag | None, 
 
 
 def _wait_for_answer(home: Path, ticket: Ticket, cancel: Flag) -> dict[str, Any]:
-    folder, woken = errand_folder(home, ticket.name), None
+    folder, woken = request_folder(home, ticket.name), None
     while ticket_path(home, ticket.name).exists() or locks.is_held(folder / LOCK):
         if woken is None or time.monotonic() > woken + 1:
             wake_runners(home)

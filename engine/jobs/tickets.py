@@ -24,7 +24,7 @@ PATH_VARIABLES = ("PHRASEBENCH_HOME", "HF_HOME", "HF_HUB_CACHE")
 
 @dataclass(frozen=True)
 class Ticket:
-    name: str  # a job's id, or an errand's name
+    name: str  # a job's id, or a request's name
     runners: list[str]  # those that may take it, best first
     device: str
     model: str
@@ -50,7 +50,7 @@ def runner_file(home: Path, runner: str, kind: str) -> Path:
 
 
 def waiting(home: Path) -> list[Ticket]:
-    """This machine's, in the order of serving. Errands come first, as they are short and someone waits for them."""
+    """This machine's, in the order of serving. Requests come first, as they are short and someone waits for them."""
     tickets = []
     for path in (home / "queue").glob("[!.]*"):
         with suppress(OSError, ValueError, TypeError):  # taken just now

@@ -34,7 +34,7 @@ class WarmModel:
         if self._loaded and self._loaded[0] == (key := (_identity(recipe), place)):
             self._loaded = key, self._loaded[1].configured(pipeline_settings(recipe))
         else:
-            # Only here is it known for a Slurm job or an errand.
+            # Only here is it known for a Slurm job or a request.
             refuse_what_cannot_fit(recipe, str(place), is_training=False)
             self._clear()
             _fetch(recipe.model.id, emit)

@@ -12,7 +12,7 @@ Severity = Literal["error", "warning"]
 
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
-    """`start` and `end` index the text as typed. `fix` is the whole phrase with this one matter mended."""
+    """`start` and `end` index the text as typed. `fix` is the whole phrase with this one matter fixed."""
 
     severity: Severity
     start: int

@@ -15,8 +15,8 @@ OPTION_NAMES = ("alpha", "guidance", "mode", "keep", "anchor", "eta")
 # Of several operators the earliest here is the likeliest to be meant: `#` and `%` are common in text.
 _LIKELIHOOD = ("++", "--", ";", "=", "~", "^", "%", "#")
 _NEAR_OPERATORS = [
-    (re.compile(pattern), mended)
-    for pattern, mended in (
+    (re.compile(pattern), fixed)
+    for pattern, fixed in (
         (r'\A["«\'](.+)["«\']\Z', r"\1"),  # "cat++"
         (r"\A(\+\+|--|—) *+(.+)", r"\2\1"),  # ++cat
         (r"(?:\+ )?\+\Z", "++"),  # cat+
@@ -33,7 +33,7 @@ _NAME_THEN_VALUE = re.compile(rf"({'|'.join(OPTION_NAMES)}) *+(.+)", re.IGNORECA
 
 
 def closest(word: str, choices: Iterable[str]) -> list[str]:
-    """The choice that `word` is a slip or a short form of, as a list of none or one."""
+    """The choice that `word` is a typo or a short form of, as a list of none or one."""
     known = list(choices)
     return get_close_matches(word[:20], known, n=1) or [name for name in known if word and name.startswith(word)][:1]
 
@@ -43,10 +43,10 @@ def is_recognized(option: Option) -> bool:
 
 
 def add_operator(source: Source, clause: Clause) -> Iterator[Edit]:
-    """Mends an operator that was nearly typed."""
+    """Fixes an operator that was nearly typed."""
     head = source[clause.head]
-    for pattern, mended in _NEAR_OPERATORS:
-        if (guess := pattern.sub(mended, head, count=1)) != head:
+    for pattern, fixed in _NEAR_OPERATORS:
+        if (guess := pattern.sub(fixed, head, count=1)) != head:
             yield Edit(clause.head, guess)
 
 
@@ -61,7 +61,7 @@ def keep_one_operator(source: Source, clause: Clause) -> Iterator[Edit]:
     yield from quote_sides(source, clause, clause.head[1])
 
 
-def mend_colon(source: Source, clause: Clause) -> Iterator[Edit]:
+def fix_colon(source: Source, clause: Clause) -> Iterator[Edit]:
     """Moves the weight in `cat:0.5++`, or makes text of every colon up to the last that starts no known option."""
     last = next(option for option in reversed(clause.options) if not is_recognized(option))
     match = _WEIGHT_THEN_OPERATOR.fullmatch(last.value.text)
@@ -70,7 +70,7 @@ def mend_colon(source: Source, clause: Clause) -> Iterator[Edit]:
     yield from quote_sides(source, clause, last.span[1])
 
 
-def mend_bare_option(option: Option) -> Iterator[Edit]:
+def fix_bare_option(option: Option) -> Iterator[Edit]:
     """Adds the `=` that `:guidance 2` lacks, or the `|` that `:0.5 dog--` does."""
     text, span = option.value.text, option.value.span
     if match := _NAME_THEN_VALUE.fullmatch(text):

@@ -84,10 +84,10 @@ def _name(source: Source, clause: Clause, option: Option) -> str:
 def _stray_text(source: Source, clause: Clause, option: Option) -> Fault:
     """The fault for a colon followed by neither a number nor `name=`."""
     text = option.value.text
-    guesses = [Edit(option.value.span, f"mode={text}"), *fixes.mend_bare_option(option)]
+    guesses = [Edit(option.value.span, f"mode={text}"), *fixes.fix_bare_option(option)]
     message = f'"{excerpt(text)}" is neither a weight nor an option.'
     if option is clause.options[0] and clause.sides[-1].text:
-        return Fault(option.span, f"{message} {COLON_IN_TEXT}", *guesses, *fixes.mend_colon(source, clause))
+        return Fault(option.span, f"{message} {COLON_IN_TEXT}", *guesses, *fixes.fix_colon(source, clause))
     before = next((other for other in clause.options if other.span[1] == option.span[0]), None)
     if before and before.name in PROMPT_OPTIONS and not before.value.quoted:
         whole = (before.value.span[0], option.span[1])

@@ -68,7 +68,7 @@ def _check_one_operator(source: Source, clause: Clause) -> None:
         return
     for option in clause.options:
         if not fixes.is_recognized(option) and any(operators_in(source.shape, *option.span)):
-            raise Fault(clause.span, COLON_IN_TEXT, *fixes.mend_colon(source, clause))
+            raise Fault(clause.span, COLON_IN_TEXT, *fixes.fix_colon(source, clause))
     message = "This rule has no operator. End it with ++ or --, or join two prompts with =, #, % or ~."
     raise Fault(clause.span, message, *fixes.add_operator(source, clause))
 

@@ -126,7 +126,7 @@ def _parse(source: Source, clauses: Sequence[Clause]) -> tuple[list[Statement], 
             statements.append(parse_clause(source, clause))
         except Fault as fault:
             guesses = (guess for guess in fault.guesses if not (quote_is_open and '"' in guess.text))
-            edit = next((guess for guess in guesses if _candidates(source, clause, guess)), None)
+            edit = next((guess for guess in guesses if _fixes(source, clause, guess)), None)
             quote_is_open |= isinstance(fault, OpenQuote)
             findings.append(Finding("error", fault.span, fault.message, edit))
         else:
@@ -140,15 +140,15 @@ def _no_rules(source: Source, muted: Sequence[Clause]) -> Finding:
     if not muted:
         return Finding("error", (0, len(source.text)), "The phrase has no rules. One looks like cat=dog.")
     unmutings = ((clause, Edit(clause.mute)) for clause in muted if clause.mute)
-    edit = next((edit for clause, edit in unmutings if _candidates(source, clause, edit)), None)
+    edit = next((edit for clause, edit in unmutings if _fixes(source, clause, edit)), None)
     return Finding("error", muted[0].span, "Every rule is muted by the // before it.", edit)
 
 
-def _candidates(source: Source, clause: Clause, edit: Edit) -> bool:
+def _fixes(source: Source, clause: Clause, edit: Edit) -> bool:
     """Whether the clause parses after the edit. Only the clause is read again, so the time stays linear."""
-    mended = Source(source[clause.span[0], edit.span[0]] + edit.text + source[edit.span[1], clause.span[1]])
-    parts = list(Scanner(mended, (0, len(mended.text))))
+    fixed = Source(source[clause.span[0], edit.span[0]] + edit.text + source[edit.span[1], clause.span[1]])
+    parts = list(Scanner(fixed, (0, len(fixed.text))))
     try:
-        return bool([parse_clause(mended, part) for part in parts]) and not any(part.mute for part in parts)
+        return bool([parse_clause(fixed, part) for part in parts]) and not any(part.mute for part in parts)
     except Fault:
         return False

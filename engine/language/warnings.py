@@ -77,9 +77,9 @@ def _overlong_operator(source: Source, clause: Clause) -> Iterator[Finding]:
 def _near_placeholder(source: Source, words: Words) -> Iterator[Finding]:
     start, end = words.span
     span = (start + 1, end - 1) if words.quoted else words.span
-    if (mended := _PLACEHOLDER_LIKE.sub(_as_placeholder, source[span])) != source[span]:
+    if (fixed := _PLACEHOLDER_LIKE.sub(_as_placeholder, source[span])) != source[span]:
         message = f"This is nearly {RANDOM_PROMPT}, but only that exact spelling is replaced by a prompt."
-        yield Finding("warning", span, message, Edit(span, mended))
+        yield Finding("warning", span, message, Edit(span, fixed))
 
 
 def _as_placeholder(match: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""A LoRA on the model's one copy of its weights: switched on it is the student, and off the teacher."""
+"""A LoRA on the model's one copy of its weights: switched on it is the trained model, and off the frozen one."""
 
 import re
 from collections.abc import Iterator
@@ -135,7 +135,7 @@ class Adapter:
 
 
 def _linear_part(layer: torch.nn.Module, inputs: Tensor) -> Tensor:
-    """Without the bias. By calling the layer, whose weights may be quantised or wear an earlier LoRA."""
+    """Without the bias. By calling the layer, whose weights may be quantised or have an earlier LoRA applied."""
     loud = LOUD / inputs.norm(dim=1, keepdim=True).clamp(min=1e-12)  # or in bf16 the bias would drown them
     outputs: Tensor = layer(torch.cat([loud * inputs, inputs.new_zeros(1, inputs.shape[1])])).float()
     return torch.div(outputs[:-1] - outputs[-1], loud)

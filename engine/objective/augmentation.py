@@ -1,4 +1,4 @@
-"""How rules are put to a real model, where a bare word would teach only that word."""
+"""Prompt augmentation: rules are reworded for a real model, as a bare word would train only that word."""
 
 import random
 from collections.abc import Sequence
@@ -48,12 +48,9 @@ def augmented_terms(rule: Rule, augmentation: Augmentation) -> list[Term]:
     if _is_worded(rule):
         rule = rule.reworded(partial(worded, augmentation.template))
     (rule,) = materialize([rule], augmentation.filler)
-    if (
-        rule.op is Op.EXAGGERATE
-        and augmentation.carrier
-        and not content_words(rule.a) <= content_words(augmentation.carrier)
-    ):
-        return [_on_carrier(rule, augmentation.carrier)]
+    carrier = augmentation.carrier
+    if rule.op is Op.EXAGGERATE and carrier and not content_words(rule.a) <= content_words(carrier):
+        return [_on_carrier(rule, carrier)]
     terms = compile_rule(rule, ANGLE_SCALE, erased=worded(augmentation.template, ""))
     return [twin for term in terms for twin in _cover_blank(term)]
 

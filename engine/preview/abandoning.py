@@ -13,7 +13,7 @@ class Abandoned(Exception):
 class OnlyWhile(TorchFunctionMode):
     """Within it, this thread's next tensor operation raises `Abandoned` once the work is not wanted.
 
-    A check between mends would be too coarse: one candidate of a long phrase takes as long as its verdict.
+    A check between suggestions would be too coarse: one candidate of a long phrase takes as long as its verdict.
     """
 
     def __init__(self, is_wanted: Callable[[], bool]) -> None:

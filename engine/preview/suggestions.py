@@ -25,16 +25,16 @@ class Candidate:
 def suggest(
     phrase: str, rules: Sequence[Rule], judgement: Judgement, compare: Callable[[Sequence[Rule]], tuple[Report, Report]]
 ) -> list[Suggestion]:
-    """Best first. `compare` gives the phrase's own report and that of some mended rules, on one field."""
+    """Best first. `compare` gives the phrase's own report and that of some suggested rules, on one field."""
     if judgement.verdict is Verdict.RIGHT:
         return []
     better: dict[str, tuple[tuple[int, float], str]] = {}
     for candidate in _candidates(rules, judgement):
-        mended = [*(rule for rule in rules if not _is_among(rule, candidate.drop)), *candidate.add]
-        text = _rewritten(phrase, rules, candidate, mended)
+        suggested = [*(rule for rule in rules if not _is_among(rule, candidate.drop)), *candidate.add]
+        text = _rewritten(phrase, rules, candidate, suggested)
         if text in better or not read_phrase(text).ok:
             continue
-        before, after = compare(mended)
+        before, after = compare(suggested)
         if _is_better(after, before, gives_up=any(rule.op is not Op.FREEZE for rule in candidate.drop)):
             outcome = "the verdict becomes right" if after.verdict is Verdict.RIGHT else "the faults get smaller"
             better[text] = after.rank, f"{candidate.reason}: {outcome}"
@@ -50,7 +50,7 @@ def _is_better(after: Report, before: Report, gives_up: bool) -> bool:
 
 
 def _candidates(rules: Sequence[Rule], judgement: Judgement) -> Iterator[Candidate]:
-    # Pins first: of two mends that do as well, the one that keeps the edit is offered first.
+    # Pins first: of two suggestions that do as well, the one that keeps the edit is offered first.
     for rival in sorted(judgement.rivals[:MOST_OFFERED], key=lambda rule: rule.op is not Op.FREEZE):
         typed = [rule for rule in rules if rule.span == rival.span]
         if rival.assists:
@@ -84,7 +84,7 @@ def _keep_of(rule: Rule) -> dict[str, float | str]:
 
 
 def _pinning(rules: Sequence[Rule], prompts: Sequence[str]) -> Candidate:
-    """Pin `prompts`; a pin that is already there, and slipped, gets more weight."""
+    """Pin `prompts`; a pin that is already there, and drifted, gets more weight."""
     old = {
         rule.a: rule for rule in rules if rule.op is Op.FREEZE and compile_rule(rule)[0].is_pin and rule.a in prompts
     }
@@ -98,12 +98,12 @@ def _is_among(rule: Rule, others: Sequence[Rule]) -> bool:
     return any(rule.span == other.span for other in others)
 
 
-def _rewritten(phrase: str, rules: Sequence[Rule], candidate: Candidate, mended: Sequence[Rule]) -> str:
-    """The mended phrase, with the rules that stay, and the muted ones, as the user typed them."""
+def _rewritten(phrase: str, rules: Sequence[Rule], candidate: Candidate, suggested: Sequence[Rule]) -> str:
+    """The suggested phrase, with the rules that stay, and the muted ones, as the user typed them."""
     muted = read_phrase(phrase).muted
     kept = sorted({*muted, *(rule.span for rule in rules if not _is_among(rule, candidate.drop))})
     separator = separator_of(phrase)
     text = separator.join([*(phrase[start:end].strip() for start, end in kept), *map(str, candidate.add)])
-    if list(read_phrase(text).rules) == list(mended):
+    if list(read_phrase(text).rules) == list(suggested):
         return text
-    return "\n".join([format_rules(mended), *(phrase[start:end] for start, end in muted)])
+    return "\n".join([format_rules(suggested), *(phrase[start:end] for start, end in muted)])

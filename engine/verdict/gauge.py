@@ -20,8 +20,8 @@ Velocities = Callable[[Sequence[Row]], Tensor]
 
 @dataclass(frozen=True)
 class Progress:
-    remaining: list[float | None]  # for each rule, the share of its way still to go; None if it has nowhere to go
-    slip: float  # how far the worst pin has moved, in units
+    remaining: list[float | None]  # for each rule, the share of its distance that remains; None if it has nowhere to go
+    pin_drift: float  # how far the worst pin has moved, in units
     wanted: list[float]  # `remaining` without those, and without the rules that only assist a `~`
     cost: float  # all of this as one number, by which to rank two adapters
     worst_match: float = 0.0  # the most that is left to a pin, or to a rule other than `%`
@@ -31,11 +31,11 @@ class Progress:
 
     @property
     def worst(self) -> float:
-        return max([*self.wanted, self.slip, self.damage])
+        return max([*self.wanted, self.pin_drift, self.damage])
 
     @property
     def is_reached(self) -> bool:
-        is_held = self.slip <= HELD and not self.damage
+        is_held = self.pin_drift <= HELD and not self.damage
         return is_held and not self.is_open and all(share <= REACHED for share in self.wanted)
 
 
@@ -114,7 +114,7 @@ class Gauge:
         repelled = self._along((self._guidance - 1) * (origins - self._frozen_origins), self.aims)
         remnants = self._along(subjects - self._erased, self._concepts)
 
-        shares, slip, least_gap = defaultdict(list), 0.0, LEAST_GAP * self._unit
+        shares, pin_drift, least_gap = defaultdict(list), 0.0, LEAST_GAP * self._unit
         for index, (owner, term) in enumerate(zip(objective.owners, objective.terms, strict=True)):
             rule, (now, now_first), (start, start_first) = self._rules[owner], distances[index], self._start[index]
             if isinstance(term, Angle) and rule.alpha:
@@ -123,7 +123,7 @@ class Gauge:
             elif rule.alpha <= 0 or rule.op is Op.REWARD:
                 continue
             elif term.is_pin:
-                slip = max(slip, now / self._unit)
+                pin_drift = max(pin_drift, now / self._unit)
             elif rule.op is Op.EXAGGERATE:
                 # No small adapter fits every prompt's own target. What shows is how far they went its way.
                 shares[owner].append(behind[index])
@@ -150,10 +150,10 @@ class Gauge:
         worst_match = max((s for owner, s in left.items() if self._rules[owner].op is not Op.ORTHOGONAL), default=0.0)
         return Progress(
             [counted.get(owner) for owner in range(len(self._rules))],
-            slip,
+            pin_drift,
             wanted,
             fmean([s for owner, s in counted.items() if not self._rules[owner].assists] or [0])
-            + slip / self._longest_way,
+            + pin_drift / self._longest_way,
             worst_match,
             worst_write=max(hard.values(), default=0.0),
         )

@@ -67,7 +67,7 @@ class Judge:
             return Judgement(Verdict.NO_OP, _few(map(self._why_idle, range(len(self.rules)))))
         drift = list(self._drift())
         swelling = list(self._swelling())
-        faults = [*_few(alarms), *_few(self._slips()), *_few(swelling), *([] if self.all_may_move else drift)]
+        faults = [*_few(alarms), *_few(self._drifted_pins()), *_few(swelling), *([] if self.all_may_move else drift)]
         remarks = drift if self.all_may_move else list(self._kin())
         watched = self.pinned if self.all_may_move else [*self.pinned, *self.bystanders]
         strays = sorted((prompt for prompt in watched if self._has_strayed(prompt)), key=self.moved, reverse=True)
@@ -98,7 +98,7 @@ class Judge:
             others = [other for other in active if other != index]
             upset = [other for other in others if self._is_upset(other, solo)]
             return [self.typed[rival] for rival in (index, *(upset or others))]
-        # A pin holds alone, so one that slips where another rule pulls on its very prompt has lost a fight too.
+        # A pin holds alone, so one that drifts where another rule pulls on its very prompt has lost a fight too.
         for prompt in (p for p in self.pinned if p in self.trained and self._has_strayed(p)):
             terms = {
                 index: [term for term in compile_rule(self.rules[index]) if term.prompt == prompt] for index in active
@@ -129,7 +129,7 @@ class Judge:
         gap = "and ends further from it than it began" if left > 1.05 else f"with {left:.0%} of the distance remaining"
         return f"`{self.typed[index]}` misses its target, {gap}"
 
-    def _slips(self) -> Iterator[str]:
+    def _drifted_pins(self) -> Iterator[str]:
         for prompt in self.pinned:
             if self.moved(prompt) > VISIBLE:
                 yield f"{quoted(prompt)} is pinned but moved {self.moved(prompt):.2f}: give its pin more weight"

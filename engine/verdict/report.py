@@ -62,7 +62,7 @@ class Affected:
 class RuleProgress:
     rule: str
     prompt: str  # the one that it trains
-    reached: float | None  # the share of its way that it came; None if it has nowhere to go
+    reached: float | None  # the share of its distance that it covered; None if it has nowhere to go
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ JobIds = Annotated[list[int], typer.Argument(metavar="ID...")]
 
 @jobs.callback(invoke_without_command=True)
 def list_all(context: typer.Context, as_json: AsJson = False) -> None:
-    """List and steer jobs."""
+    """List, stop, resume and remove jobs."""
     if context.invoked_subcommand:
         return
     from engine.jobs.devices import read_gpus

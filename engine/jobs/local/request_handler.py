@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engine.errors import InputError, first_line
 from engine.jobs import locks
-from engine.jobs.errands import ANSWER, ASKER, PICTURE, REQUEST
+from engine.jobs.errands import ANSWER, CALLER, PICTURE, REQUEST
 from engine.jobs.warm import WarmModel
 from engine.models import is_instant, pipeline_settings
 from engine.models.catalog import fingerprint
@@ -16,7 +16,7 @@ from engine.recipe import Recipe
 
 
 class Abandoned(Exception):
-    """The asker has gone."""
+    """The caller has gone."""
 
 
 class RequestHandler:
@@ -33,7 +33,7 @@ class RequestHandler:
             tasks[request["task"]](Recipe.from_tables(request["recipe"]), **request["details"])
         except Exception as error:
             answer = {"error": first_line(error), "bad_input": isinstance(error, InputError)}
-        if not locks.is_held(self._folder / ASKER):
+        if not locks.is_held(self._folder / CALLER):
             shutil.rmtree(self._folder, ignore_errors=True)
             return True
         with suppress(OSError):
@@ -41,7 +41,7 @@ class RequestHandler:
         return bool(answer.get("bad_input", True))
 
     def _stop_if_abandoned(self, *_: object) -> None:
-        if not locks.is_held(self._folder / ASKER):
+        if not locks.is_held(self._folder / CALLER):
             raise Abandoned
 
     def _measure(self, recipe: Recipe, prompts: list[str]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from engine.errors import InputError, RunError
 from engine.jobs import locks
-from engine.jobs.errands import errand_folder
+from engine.jobs.errands import request_folder
 from engine.jobs.events import Status
 from engine.jobs.execution import PATIENT_PHASES, execute
 from engine.jobs.job import LOCK, Job, State
@@ -29,7 +29,7 @@ class Runner:
         self._leave = runner_file(home, name, "leave")
 
     def serve(self, idle_seconds: float) -> None:
-        """Also ends after work that may have left this process unsound: a fresh runner then takes over."""
+        """Also ends after work that may have left this process in a bad state: a fresh runner then takes over."""
         worked = time.monotonic()
         while True:
             tickets = [ticket for ticket in waiting(self._home) if self._name in ticket.runners]
@@ -52,7 +52,7 @@ class Runner:
         return is_new and len(ticket.runners) > 1 and ticket.model != self._warm.model_id
 
     def _folder(self, ticket: Ticket) -> Path:
-        return self._home / ticket.name if ticket.is_job else errand_folder(self._home, ticket.name)
+        return self._home / ticket.name if ticket.is_job else request_folder(self._home, ticket.name)
 
     def _claim(self, ticket: Ticket) -> locks.Lock | None:
         """The work's lock, if it was this runner that took the ticket."""

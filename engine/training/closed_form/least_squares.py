@@ -14,7 +14,7 @@ KEEP = 10.0  # the weight of the whole vocabulary, beside 1 for all wordings of 
 EXACT = 25.0  # and of that name's mean token, so that holding others never waters the edit down
 RIDGE = 0.03
 FAINT = 0.03  # a direction this much weaker than the strongest is not worth a rank
-READ_LENGTH = 16  # long rows let later steps, at the usual rate, move these few tokens quickly
+READ_LENGTH = 16  # long rows let later steps, at the usual learning rate, move these few tokens quickly
 
 REWEIGHTINGS = 3
 LEAK, WORST_LEAK = 0.08, 0.38  # shares of an edited token's shift: a token gains weight from one to the other

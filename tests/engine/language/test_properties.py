@@ -77,7 +77,7 @@ def test_rules_with_awkward_prompts_print_and_read_back(made):
 
 @repeatable
 @given(texts)
-def test_fixes_mend(text):
+def test_fixes_parse(text):
     reading = read_phrase(text)
     messages = [diagnostic.message for diagnostic in reading.diagnostics]
     # A fix is tried on its own rule only, so a stray quote in another faulty rule can still pair up with it.
@@ -85,7 +85,7 @@ def test_fixes_mend(text):
     for diagnostic in reading.diagnostics:
         assert diagnostic.fix is not None or diagnostic.severity == "error"
         if diagnostic.fix is not None:
-            mended = read_phrase(diagnostic.fix)
-            remaining = [each.message for each in mended.diagnostics]
+            fixed = read_phrase(diagnostic.fix)
+            remaining = [each.message for each in fixed.diagnostics]
             assert remaining.count(diagnostic.message) < messages.count(diagnostic.message)
-            assert mended.ok or not reading.ok
+            assert fixed.ok or not reading.ok

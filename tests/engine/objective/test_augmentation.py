@@ -59,7 +59,7 @@ def test_a_rule_on_the_empty_prompt_covers_both_of_its_encodings():
     assert staged("#") == [Match("", {"": 1}, "", 0.5), Match(BLANK, {BLANK: 1}, "", 0.5)]
 
 
-def test_exaggerating_trains_an_unrelated_host_seven_times_in_ten():
+def test_exaggerating_trains_an_unrelated_carrier_seven_times_in_ten():
     augmentations = [
         augmentation for seed in range(10) for augmentation in sample_augmentations(["a lake"], random.Random(seed))
     ]
@@ -70,7 +70,7 @@ def test_exaggerating_trains_an_unrelated_host_seven_times_in_ten():
     assert {augmentation.template for augmentation in augmentations} == set(TEMPLATES)
 
 
-def test_a_prompt_that_already_shows_the_concept_is_no_host():
+def test_a_prompt_that_already_shows_the_concept_is_no_carrier():
     assert staged("cat++", Augmentation("{}", "", carrier="a Cat asleep"))[0].prompt == "cat"
 
 

@@ -11,7 +11,7 @@ def offers(phrase, *watch):
 
 
 @pytest.mark.parametrize(
-    ("phrase", "watch", "mended"),
+    ("phrase", "watch", "suggested"),
     [
         ("{random_prompt}=cat", (), "{random_prompt}=cat|#"),
         ("{random_prompt} = cat | sky#sky", (), "{random_prompt} = cat | sky#sky | #"),
@@ -24,20 +24,20 @@ def offers(phrase, *watch):
         ("red~blue", (), "red=blue"),
     ],
 )
-def test_the_mend_is_offered_and_is_better(phrase, watch, mended):
-    assert mended in offers(phrase, *watch)
-    assert check(mended, watch=watch).rank < check(phrase, watch=watch).rank
+def test_the_suggestion_is_offered_and_is_better(phrase, watch, suggested):
+    assert suggested in offers(phrase, *watch)
+    assert check(suggested, watch=watch).rank < check(phrase, watch=watch).rank
 
 
-def test_nothing_is_offered_when_right_or_when_no_mend_helps():
+def test_nothing_is_offered_when_right_or_when_no_suggestion_helps():
     assert offers("cat=dog") == offers("=blue") == offers("cat#cat") == []
 
 
-def test_a_mend_that_leaves_nothing_to_do_is_not_offered():
+def test_a_suggestion_that_leaves_nothing_to_do_is_not_offered():
     assert "cat#cat" not in offers("cat--|cat#cat")
 
 
-def test_rules_that_need_pictures_survive_a_mend():
+def test_rules_that_need_pictures_survive_a_suggestion():
     assert offers("a^b|cat--|cat#cat") == ["a^b|cat--"]
 
 
@@ -45,7 +45,7 @@ def test_dropping_a_pin_is_offered_before_dropping_the_edit():
     assert offers("cat=dog|cat#cat|sky--")[0] == "cat=dog|sky--"
 
 
-def test_muted_rules_survive_a_mend():
+def test_muted_rules_survive_a_suggestion():
     assert offers("cat-- | //dog++ | cat#cat") == ["cat-- | //dog++"]
 
 

@@ -54,7 +54,7 @@ def test_the_words_field_chosen_by_name_judges_the_phrase_and_still_warns():
     assert WAY_OUT in report.notes[1]
 
 
-def test_a_conflict_stays_one_and_its_mend_promises_nothing_of_this_model():
+def test_a_conflict_stays_one_and_its_suggestion_promises_nothing_of_this_model():
     report = check("cat--|cat#cat")
     assert report.verdict == "conflict"
     assert report.suggestions[0].reason.endswith("on a model that knows the words")

@@ -113,7 +113,7 @@ def test_running_out_of_memory_halves_the_batch_and_goes_on():
         torch.cuda.set_per_process_memory_fraction(1.0)
 
 
-def test_a_survey_on_the_card_agrees_with_one_on_the_cpu():
+def test_features_from_the_card_agree_with_those_on_the_cpu():
     extractors = [FeatureExtractor(load_model(as_recipe(""), choose_device(device))) for device in ("cpu", "cuda")]
     for prompt in ("red", "green dot", "circle", "stripe"):  # enough for the pass to be recorded
         here, there = (extractor.measure(prompt) for extractor in extractors)

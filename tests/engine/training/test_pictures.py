@@ -51,7 +51,7 @@ def test_a_mutual_blend_leaves_other_prompts_as_they_are(painter):
         assert showing(trained(prompt), prompt) >= NEARLY_ALL
 
 
-def test_a_run_that_wrecks_unrelated_prompts_ends_and_keeps_a_sound_adapter(painter):
+def test_a_run_that_collapses_unrelated_prompts_ends_and_keeps_an_intact_adapter(painter):
     result = train("dot++:guidance=10", steps=300)
     assert (result["verdict"], result["ending"]) == ("needs help", "unrelated prompts broke down")
     assert result["kept_step"] < result["steps"] < 300

@@ -5,11 +5,13 @@ from engine.training.stopping import STEP_LIMIT, Stopper
 from engine.verdict.gauge import Progress
 
 
-def play(left, *, exact=None, slip=0.0, error_ratio=lambda step: 1.0):
+def play(left, *, exact=None, pin_drift=0.0, error_ratio=lambda step: 1.0):
     """The ending, its step and the step kept, for a rule that has `left(step)` of its way to go."""
     stopper = Stopper(exact)
     for step in range(1, 3 * STEP_LIMIT):
-        progress = Progress(remaining=[left(step), None], slip=slip, wanted=[left(step)], cost=left(step) + slip)
+        progress = Progress(
+            remaining=[left(step), None], pin_drift=pin_drift, wanted=[left(step)], cost=left(step) + pin_drift
+        )
         if stopper.is_probe(step) and (ending := stopper.observe(step, progress, error_ratio(step))):
             return ending, step, stopper.kept_step
     pytest.fail("the run never ended")
@@ -21,8 +23,8 @@ def test_a_run_ends_soon_after_the_edit_is_reached():
     assert 35 <= step < 50
 
 
-@pytest.mark.parametrize("fault", [{"slip": 0.6}, {"error_ratio": lambda step: 3.5}])
-def test_an_edit_is_not_reached_while_a_pin_slips_or_pictures_are_strange(fault):
+@pytest.mark.parametrize("fault", [{"pin_drift": 0.6}, {"error_ratio": lambda step: 3.5}])
+def test_an_edit_is_not_reached_while_a_pin_slips_or_pictures_are_not_intact(fault):
     assert play(lambda step: 0.01, **fault)[0] is Ending.STALLED
 
 
@@ -43,7 +45,7 @@ def test_steps_asked_for_are_taken_whatever_the_progress(exact, left):
 
 
 @pytest.mark.parametrize("exact", [None, 500])
-def test_a_wreck_ends_the_run_with_the_last_sound_adapter(exact):
+def test_a_collapse_ends_the_run_with_the_last_intact_adapter(exact):
     ending, step, kept = play(lambda step: 1 - step / 100, exact=exact, error_ratio=lambda step: 9 if step > 25 else 1)
     assert ending is Ending.COLLAPSED
     assert 1 < kept <= 25 < step < 50

@@ -69,4 +69,4 @@ async def test_a_keystroke_ends_the_advice_that_is_under_way(workbench, monkeypa
         await user.until(started.is_set)
         await user.paste("|#")
         await user.until(ended.is_set)
-        assert "no mends" not in user.screen
+        assert "no suggestions" not in user.screen

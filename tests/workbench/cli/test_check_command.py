@@ -33,7 +33,7 @@ def test_json_has_a_line_for_each_phrase_a_faulty_one_too():
     assert fighting["suggestions"][0]["phrase"] == "cat--"
 
 
-def test_it_prints_the_plot_the_verdict_and_the_mends_and_arguments_override_the_recipe(tmp_path):
+def test_it_prints_the_plot_the_verdict_and_the_suggestions_and_arguments_override_the_recipe(tmp_path):
     (tmp_path / "r.toml").write_text('phrase = "red--"\nwatch = ["[b]lion[/]"]\n')
     done = check("cat--|cat#cat", "--recipe", str(tmp_path / "r.toml"))
     assert done.returncode == 0

@@ -1,4 +1,4 @@
-"""When the field is retrained, and what follows a verdict once the typing pauses: mends, measuring, history."""
+"""When the field is retrained, and what follows a verdict once the typing pauses: suggestions, measuring, history."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial

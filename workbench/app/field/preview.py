@@ -72,7 +72,9 @@ def try_mends(previewed: Previewed, is_wanted: Callable[[], bool]) -> Advised | 
     try:
         report = unless_abandoned(previewed.advise, is_wanted)
     except Exception as error:
-        report = replace(previewed.report, notes=[*previewed.report.notes, f"no mends were tried: {explain(error)}"])
+        report = replace(
+            previewed.report, notes=[*previewed.report.notes, f"no suggestions were tried: {explain(error)}"]
+        )
     return Advised(previewed.request, report) if report else None
 
 

@@ -28,7 +28,7 @@ NUMBERS = ("steps", "lr", "rank", "seed")
 
 
 class ModelBox(PlainInput):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "app.steer('model')", "Models")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "app.job('model')", "Models")]
 
 
 class Settings(Container):
@@ -44,7 +44,7 @@ class Settings(Container):
             for name, (blank, tooltip) in BOXES.items()
         }
         self.train = Button("Train", "primary", compact=True, action="app.train", id="train")
-        self.stop = Button("Stop", "error", compact=True, action="app.steer('stop')", id="stop", disabled=True)
+        self.stop = Button("Stop", "error", compact=True, action="app.job('stop')", id="stop", disabled=True)
 
     def compose(self) -> ComposeResult:
         yield HorizontalGroup(*self._captioned("model", "out"), self.train, self.stop)

@@ -39,7 +39,7 @@ class StripView(Widget):
 
 
 class PanelArea(Widget):
-    """A sheet for each panel, so that a change to one does not repaint those on its left."""
+    """A view for each panel, so that a change to one does not repaint those on its left."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -53,9 +53,9 @@ class PanelArea(Widget):
             self._views.pop(place).remove()
         for place, lines in panels.items():
             if place not in self._views:
-                self._views[place] = sheet = StripView()
-                sheet.styles.offset, (sheet.styles.width, sheet.styles.height) = place.offset, place.size
-                self.mount(sheet)
+                self._views[place] = view = StripView()
+                view.styles.offset, (view.styles.width, view.styles.height) = place.offset, place.size
+                self.mount(view)
             self._views[place].show(lines)
 
     def on_resize(self) -> None:

@@ -69,7 +69,9 @@ class WatchedJob:
     @cached_property
     def usage(self) -> str:
 
-        return usage(self.recipe, self.lora) if self.recipe and self.lora else ""
+        from engine.models import usage_lines
+
+        return usage_lines(self.recipe, self.lora) if self.recipe and self.lora else ""
 
     def catch_up(self) -> bool:
         """Say whether the row changed."""
