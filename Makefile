@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup run test lint bench
+.PHONY: setup run test test-slow lint bench
 
 setup: $(READY)
 
@@ -15,7 +15,10 @@ run: setup
 	$(BIN)/phrasebench
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+
+test-slow: setup
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 lint: setup
 	$(BIN)/ruff check

@@ -20,7 +20,7 @@ from engine.runs.events import StepEvent, append_event
 from engine.runs.folder import EVENTS
 from workbench.app import Workbench
 from workbench.app.jobs.detail import layout
-from workbench.app.jobs.monitor import Monitor, Request
+from workbench.app.jobs.monitor import Monitor, PollRequest
 from workbench.app.jobs.watcher import BATCH, SETTLE_SECONDS
 from workbench.app.keys import key_names
 from workbench.plots.pictures import ColourMode
@@ -75,7 +75,7 @@ def following(steps: int) -> None:
         append_event(job.folder / EVENTS, {"event": "phase", "phase": "training"})
         with (job.folder / EVENTS).open("a") as events:
             events.writelines(json.dumps(step(number)) + "\n" for number in range(1, steps + 1))
-        request = Request(job.id, None, VIEWPORT)
+        request = PollRequest(job.id, None, VIEWPORT)
         layout.BYTES_A_SECOND = 10**12  # so that every poll draws
         Monitor(key_names({})).answer(request)  # which imports what draws
         poll = partial(Monitor(key_names({})).answer, request)
@@ -102,7 +102,7 @@ def listing(count: int = 1000) -> None:
     for arguments in (["jobs"], ["jobs", "--json"]):
         wait, _ = timed("-m", "workbench", *arguments, home=os.environ["PHRASEBENCH_HOME"])
         print(f"{count:,} jobs: phrasebench {' '.join(arguments)} {wait:.2f} s")
-    poll = partial(Monitor(key_names({})).answer, Request(None, None, VIEWPORT))
+    poll = partial(Monitor(key_names({})).answer, PollRequest(None, None, VIEWPORT))
     first, rest = seconds(poll), 0.0
     for _ in range(count // BATCH - 1):
         rest += seconds(poll)

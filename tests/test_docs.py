@@ -24,6 +24,7 @@ def blocks(page, *languages):
     return [(language, code) for language, code in found if language in languages]
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
@@ -33,6 +34,15 @@ def test_the_tutorial_runs(tmp_path, monkeypatch):
         else:
             exec(code, {})
     assert {file.name for file in tmp_path.glob("*.png")} == {"sampled.png", "dog.png"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("guide", ["erase", "replace", "slider"])
+def test_a_guide_runs_and_its_edit_is_right(tmp_path, monkeypatch, guide):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    ((_, code),) = blocks(ROOT / f"docs/{guide}.md", "sh")
+    assert "✔ right" in subprocess.check_output(["bash", "-ec", code], cwd=tmp_path, text=True, timeout=400)
+    assert len(list(tmp_path.glob("*.png"))) == 1
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):

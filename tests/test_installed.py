@@ -50,6 +50,7 @@ def test_the_app_opens_with_the_examples_at_hand(run, site):
     assert run("-P", "-c", OPEN_THE_EXAMPLES, program=sys.executable).startswith(str(site))
 
 
+@pytest.mark.slow
 def test_the_pocket_model_and_its_scorer_train_in_the_background(run):
     run("train", "red=blue|;red:0.01", "--steps", "2", "--detach")
     deadline = time.monotonic() + 120

@@ -28,6 +28,7 @@ def test_each_recipe_job_has_a_session_that_adds_only_pins(name):
     assert all(rule.op is Op.FREEZE for rule in rules[len(job) :])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::engine.jobs.runner.UnknownWordsWarning")
 @pytest.mark.parametrize("path", sorted(SESSIONS.glob("*.toml")), ids=lambda path: path.stem)
 def test_a_session_checks_and_trains(path):

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from engine.preview.atlas import Entry
+from engine.preview.atlas import AtlasEntry
 
 COLUMNS = 6
 COLOURS = {"red": "tab:red", "blue": "tab:blue", "stripe": "tab:green", "red stripe": "tab:purple"}
 
 
-def arrows_figure(entries: Sequence[Entry]) -> Figure:
+def arrows_figure(entries: Sequence[AtlasEntry]) -> Figure:
     figure = Figure()
     for entry, axes in _panels(figure, entries):
         points = [(prompt, entry.report.points[prompt]) for prompt in COLOURS]
@@ -27,7 +27,7 @@ def arrows_figure(entries: Sequence[Entry]) -> Figure:
     return _finished(figure, "frozen ○ → trained ■, with colour on x and pattern on y")
 
 
-def probes_figure(entries: Sequence[Entry]) -> Figure:
+def probes_figure(entries: Sequence[AtlasEntry]) -> Figure:
     figure = Figure()
     for entry, axes in _panels(figure, entries):
         for (probe, values), style in zip(entry.report.traces.items(), ("-", "--", ":"), strict=True):
@@ -35,7 +35,7 @@ def probes_figure(entries: Sequence[Entry]) -> Figure:
     return _finished(figure, "probes by step")
 
 
-def _panels(figure: Figure, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Axes]]:
+def _panels(figure: Figure, entries: Sequence[AtlasEntry]) -> Iterator[tuple[AtlasEntry, Axes]]:
     judged = [entry for entry in entries if entry.report.points]
     rows = math.ceil(len(judged) / COLUMNS)
     figure.set_size_inches(2.8 * COLUMNS, 3.1 * rows + 0.5)

@@ -20,7 +20,7 @@ from engine.verdict.probe import rms
 PICTURES = 3
 
 
-class Pictures:
+class DrawnPictures:
     """A few for each prompt, as `velocities` draws them. The noise is always the same."""
 
     @torch.no_grad()

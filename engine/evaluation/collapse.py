@@ -18,7 +18,10 @@ NOISE_LEVEL = 0.7
 
 
 class CollapseCheck:
-    """`unrelated` prompts set the scale."""
+    """The error ratio of a picture `x`: `‖f(z, ∅) − (ε − x)‖`, at `z = (1 − σ)·x + σ·ε`, over its usual value.
+
+    The usual value is that of the frozen model's own pictures of the `unrelated` prompts.
+    """
 
     def __init__(self, denoiser: Denoiser, unrelated: Sequence[str], seed: int) -> None:
         self._denoiser, self._unrelated, self._seed = denoiser, unrelated, seed

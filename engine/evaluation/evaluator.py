@@ -82,13 +82,11 @@ class Evaluator:
         return max(self.probe.gauge.read(self.trained).wanted, default=0.0)
 
     def reward_scores(self) -> dict[int, RewardScore]:
-        return self._rewards.reward_scores() if self._rewards else {}
+        return self._rewards.scores() if self._rewards else {}
 
     def measure(self) -> Measurement:
-        outcome, reward_scores = self.probe.measure(self.trained), self.reward_scores()
-        remaining = [
-            reward_scores[i].remaining if i in reward_scores else share for i, share in enumerate(outcome.remaining)
-        ]
+        outcome, rewards = self.probe.measure(self.trained), self.reward_scores()
+        remaining = [rewards[i].remaining if i in rewards else share for i, share in enumerate(outcome.remaining)]
         # A pipeline may encode a user's empty prompt otherwise than ∅, and it is the user's that gets drawn.
         blank, empty = [Row(self._blank, "")], outcome.points[""]
         moved = max(empty.moved, *self.probe.distances(self.trained(blank) - self.latents.frozen(blank)))
@@ -102,14 +100,14 @@ class Evaluator:
             drifts.extend(self.probe.distances(velocities - self.latents.frozen(idle)))
             return wanted
 
-        progress, reward_scores = self.probe.gauge.read(with_idle), self.reward_scores().values()
+        progress, rewards = self.probe.gauge.read(with_idle), self.reward_scores().values()
         if self._is_local:  # of two adapters that come as far, the one that leaks less is the better
-            progress = replace(progress, cost=progress.cost + max(drifts) * (not reward_scores))
-        if shares := [reward.remaining for reward in reward_scores]:
+            progress = replace(progress, cost=progress.cost + max(drifts) * (not rewards))
+        if shares := [reward.remaining for reward in rewards]:
             wanted = [*progress.wanted, *shares]
             progress = replace(progress, wanted=wanted, cost=progress.cost + fmean(shares), is_open=True)
         error_ratio = 1.0 if max(drifts) <= VISIBLE else fmean(self._collapse.error_ratio(self._unrelated))
-        return Evaluation(progress, error_ratio, max((reward.error_ratio for reward in reward_scores), default=1.0))
+        return Evaluation(progress, error_ratio, max((reward.error_ratio for reward in rewards), default=1.0))
 
     def damage(self, outcome: Measurement) -> Iterator[tuple[str, float]]:
         """A note for each trained prompt whose own pictures fall apart, and how badly: from 1 up."""

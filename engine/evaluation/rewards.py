@@ -27,14 +27,14 @@ class RewardEvaluator:
         self._rules = {index: rule for index, rule in enumerate(rules) if rule.op is Op.REWARD and rule.alpha}
         self._frozen = {index: self._look(denoiser.frozen, rule.a)[0] for index, rule in self._rules.items()}
 
-    def reward_scores(self) -> dict[int, RewardScore]:
+    def scores(self) -> dict[int, RewardScore]:
         """By the rule's place in the phrase."""
-        reward_scores = {}
+        scores = {}
         for index, rule in self._rules.items():
             frozen, (trained, error_ratio) = self._frozen[index], self._look(self._denoiser.trained, rule.a)
             gain = math.copysign(self._scorer.sharpness, rule.alpha) * (trained - frozen)
-            reward_scores[index] = RewardScore(frozen, trained, 1 / (1 + gain) if gain > 0 else 1 - gain, error_ratio)
-        return reward_scores
+            scores[index] = RewardScore(frozen, trained, 1 / (1 + gain) if gain > 0 else 1 - gain, error_ratio)
+        return scores
 
     @torch.no_grad()
     def _look(self, velocities: Pass, prompt: str) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from engine.evaluation.adherence import Pictures
+from engine.evaluation.adherence import DrawnPictures
 from engine.evaluation.probes import FixedLatents
 from engine.evaluation.relations import Relation, Relations
 from engine.evaluation.suspects import Suspects
@@ -176,7 +176,7 @@ class DamageSearch:
 
     def draw_frozen(self, prompts: list[str]) -> None:
         self.drawn.append(prompts)
-        pictures = Pictures(self._denoiser, self._denoiser.frozen, prompts, self._seed)
+        pictures = DrawnPictures(self._denoiser, self._denoiser.frozen, prompts, self._seed)
         own = pictures.adherence(prompts)
         shows = torch.zeros_like(own, dtype=torch.bool)
         for concepts in zip(*(self.relations.alike(prompt)[:RIVALS] for prompt in prompts), strict=True):
@@ -200,5 +200,5 @@ class DamageSearch:
                 stakes[prompt] = stake
         if not stakes:
             return []
-        after = Pictures(self._denoiser, self._denoiser.trained, list(stakes), self._seed).adherence(list(stakes))
+        after = DrawnPictures(self._denoiser, self._denoiser.trained, list(stakes), self._seed).adherence(list(stakes))
         return [p for p, each in zip(stakes, after, strict=True) if self._drawn[p].loss(each) > stakes[p]]

@@ -6,7 +6,7 @@ paths.
 
 import logging
 
-from engine.models.choices import PLAIN, Choice, list_choices
+from engine.models.choices import PLAIN, ModelChoice, list_choices
 from engine.models.download import download_files
 from engine.models.families import FAMILIES, Family
 from engine.models.known import KNOWN_MODELS
@@ -29,9 +29,9 @@ __all__ = [
     "PLAIN",
     "QUANTIZED",
     "SINGLE",
-    "Choice",
     "Family",
     "MemoryBudget",
+    "ModelChoice",
     "defaults_warning",
     "download_files",
     "edits_unknown_words",

@@ -18,7 +18,7 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
 from engine.errors import InputError
-from engine.models.catalog import Source
+from engine.models.catalog import ModelSource
 from engine.models.decoding import decode
 from engine.models.encoders import Encoders
 from engine.models.families import Family
@@ -85,7 +85,7 @@ class Model(ABC):
         pipeline.vae.requires_grad_(False)
 
     @classmethod
-    def load_pipeline(cls, source: Source, parts: Mapping[str, Any], dtype: torch.dtype) -> Any:
+    def load_pipeline(cls, source: ModelSource, parts: Mapping[str, Any], dtype: torch.dtype) -> Any:
         """`parts` are those with weights, already loaded."""
         return cls.pipeline_class.from_pretrained(source.folder, dtype=dtype, use_safetensors=True, **parts)
 

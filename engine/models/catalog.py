@@ -21,7 +21,7 @@ LIBRARIES = ("diffusers", "transformers")  # a part from any other would run cod
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     family: Family
     name: str  # of the folder or the repository
     index: dict[str, Any]
@@ -50,7 +50,7 @@ class Source:
         return "F16" in stored or ("BF16" not in stored and any(self.folder.glob("transformer/*.fp16*.safetensors")))
 
 
-def find_model(model_id: str) -> Source:
+def find_model(model_id: str) -> ModelSource:
     """`model_id` is that of a built-in model, a diffusers folder or a hub id."""
     if model_id in BUILT_IN:
         return _built_in_source(BUILT_IN[model_id])
@@ -83,10 +83,10 @@ def find_model(model_id: str) -> Source:
         raise InputError(f"cannot load the model {model_id}: {fault}. Download or copy that part again")
     # In the hub's cache a model is <repository>/snapshots/<commit>.
     name = path.parent.parent.name.split("--")[-1] if path.parent.name == "snapshots" else path.absolute().name
-    return Source(FAMILIES[pipeline], name, index, None if fault else index_file.parent)
+    return ModelSource(FAMILIES[pipeline], name, index, None if fault else index_file.parent)
 
 
-def fetch_model(model_id: str, on_bytes: OnBytes | None = None) -> Source:
+def fetch_model(model_id: str, on_bytes: OnBytes | None = None) -> ModelSource:
     """As `find_model`, with its folder. The hub is asked only for a model that is not whole on disk.
 
     A modular pipeline's folder may then still lack parts, which its index takes from another repository.
@@ -136,7 +136,7 @@ def lacks_encoder(model_id: str) -> bool:
     return bool(model and model.needs_encoder and assembly.needs_download(model.parts))
 
 
-def source_at_hand(model_id: str) -> Source | None:
+def source_at_hand(model_id: str) -> ModelSource | None:
     """As `find_model`, but with no network and no error."""
     try:
         return None if hub.is_hub_id(model_id) and not _cached_index(model_id) else find_model(model_id)
@@ -155,11 +155,11 @@ def index_in(folder: Path) -> Path:
     return next(filter(os.path.isfile, (folder / name for name in INDEXES)), folder / INDEX)
 
 
-def _built_in_source(model: BuiltIn) -> Source:
+def _built_in_source(model: BuiltIn) -> ModelSource:
     index = json.loads((model.parts / INDEX).read_bytes())
     folder = assembly.assembled_folder(model.parts) if model.needs_encoder else model.parts
     is_whole = not model.needs_encoder or assembly.is_assembled(model.parts)
-    return Source(FAMILIES[index["_class_name"]], model.id, index, folder if is_whole else None)
+    return ModelSource(FAMILIES[index["_class_name"]], model.id, index, folder if is_whole else None)
 
 
 def _libraries(entry: object) -> list[str]:

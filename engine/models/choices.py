@@ -12,7 +12,7 @@ PLAIN = "plain"
 
 
 @dataclass(frozen=True)
-class Choice:
+class ModelChoice:
     id: str
     family: str
     on_disk: bool
@@ -21,22 +21,22 @@ class Choice:
     fits: str | None  # the first of those with which it should fit here
 
 
-def list_choices(card: float | None) -> list[Choice]:
+def list_choices(card: float | None) -> list[ModelChoice]:
     """`card` is the GPU's memory in bytes, if there is one."""
     budget = MemoryBudget.with_card(card)
     return [*map(_built_in_choice, BUILT_IN.values()), *(_choice(checkpoint, budget) for checkpoint in KNOWN_MODELS)]
 
 
-def _built_in_choice(model: BuiltIn) -> Choice:
+def _built_in_choice(model: BuiltIn) -> ModelChoice:
     own = sum(file.stat().st_size for file in model.parts.glob("*/*"))
     download = ENCODER_BYTES if model.needs_encoder else own
-    return Choice(model.id, find_model(model.id).family.name, not lacks_encoder(model.id), download, {}, PLAIN)
+    return ModelChoice(model.id, find_model(model.id).family.name, not lacks_encoder(model.id), download, {}, PLAIN)
 
 
-def _choice(known: KnownModel, budget: MemoryBudget) -> Choice:
+def _choice(known: KnownModel, budget: MemoryBudget) -> ModelChoice:
     size, source = Size.of_known(known), source_at_hand(known.id)
     modes = {quantize or PLAIN: quantize for quantize in (None, *QUANTIZED)}
-    return Choice(
+    return ModelChoice(
         known.id,
         known.family.name,
         on_disk=bool(source and source.folder),

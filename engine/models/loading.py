@@ -12,7 +12,7 @@ import transformers
 
 from engine.errors import InputError, first_line
 from engine.models.base import Model, Origin
-from engine.models.catalog import Source, fetch_model, find_model, weighted_parts
+from engine.models.catalog import ModelSource, fetch_model, find_model, weighted_parts
 from engine.models.parts import digest_of, weights_in
 from engine.models.registry import pipeline_settings
 from engine.recipe import Recipe
@@ -72,7 +72,7 @@ def quietly() -> Iterator[None]:
 
 
 def _load_pipeline(
-    family: type[Model], source: Source, recipe: Recipe, device: torch.device, dtype: torch.dtype
+    family: type[Model], source: ModelSource, recipe: Recipe, device: torch.device, dtype: torch.dtype
 ) -> tuple[Any, Origin]:
     assert source.folder
     parts, place = {}, ""

@@ -21,7 +21,7 @@ BLANK = " "
 
 @dataclass(frozen=True, slots=True)
 class Augmentation:
-    """One wording of the phrase."""
+    """One wording of the phrase: a template such as "a photo of {}", and prompts from the pool."""
 
     template: str
     filler: str  # stands for {random_prompt}

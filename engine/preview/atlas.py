@@ -35,7 +35,7 @@ PROBES = ("leak", "hold", "colour")
 
 
 @dataclass(frozen=True)
-class Entry:
+class AtlasEntry:
     kind: str
     name: str
     phrase: str
@@ -56,9 +56,9 @@ class Entry:
         )
 
 
-def score_atlas() -> list[Entry]:
+def score_atlas() -> list[AtlasEntry]:
     return [
-        Entry(kind, name, phrase, check(phrase, watch=WATCHED, field="fixture"))
+        AtlasEntry(kind, name, phrase, check(phrase, watch=WATCHED, field="fixture"))
         for kind, phrases in (("method", METHODS), ("recipe job", RECIPE_JOBS))
         for name, phrase in phrases.items()
     ]

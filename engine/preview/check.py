@@ -82,7 +82,7 @@ class Preview:
         return replace(report, notes=notes, seconds=self._setup_seconds + time.perf_counter() - started)
 
     def with_advice(self, report: Report) -> Report:
-        """The last `verdict`, with a second opinion where the fixture has one, and with suggestions that came out better."""
+        """The last `verdict`, with the fixture's second opinion, and with the suggestions that came out better."""
         if not self._trial or report.verdict is Verdict.CANNOT_JUDGE:
             return report
         trial, notes = self._trial, list(report.notes)

@@ -59,11 +59,6 @@ def _candidates(rules: Sequence[Rule], judgement: Judgement) -> Iterator[Candida
         elif len(typed) == 1:
             yield Candidate(f"drop `{rival}`, which fights", typed)
 
-    # GEM's hinge closes halfway, so on a field it may miss where ESD does not.
-    if hinges := [rule for rule in rules if rule.mode == "gem" and not rule.anchor]:
-        erases = [replace(rule, options={"guidance": 0.5} | _keep_of(rule)) for rule in hinges]
-        yield Candidate(f"erase with `{erases[0]}` in place of GEM", hinges, erases)
-
     strays = judgement.strays[:MOST_PINS]
     if "" in judgement.strays:
         yield _pinning(rules, [""])
@@ -77,10 +72,6 @@ def _candidates(rules: Sequence[Rule], judgement: Judgement) -> Iterator[Candida
         yield Candidate(
             f"blend with `{mix}` instead of `%`", [rule for rule in blends if {rule.a, rule.b} == {a, b}], [mix]
         )
-
-
-def _keep_of(rule: Rule) -> dict[str, float | str]:
-    return {"keep": rule.keep} if rule.keep else {}
 
 
 def _pinning(rules: Sequence[Rule], prompts: Sequence[str]) -> Candidate:

@@ -2,7 +2,7 @@
 
 from engine.sampling.denoiser import Denoiser, Pass, Query
 from engine.sampling.images import MOST_PROMPTS, SEEDS, Rows, draw, grid, labelled, pairs, sample_lora
-from engine.sampling.text_statistics import OnIndexed, TextStatistics, Tokens, text_statistics
+from engine.sampling.text_statistics import OnIndexed, TextStatistics, Tokens, load_statistics
 from engine.sampling.trajectory import Trajectory, TrajectoryState
 
 __all__ = [
@@ -20,7 +20,7 @@ __all__ = [
     "draw",
     "grid",
     "labelled",
+    "load_statistics",
     "pairs",
     "sample_lora",
-    "text_statistics",
 ]

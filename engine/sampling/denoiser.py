@@ -32,6 +32,8 @@ Pass = Callable[[Sequence[Query]], Tensor]
 
 
 class Denoiser:
+    """A model with its adapter. Each pass takes queries, and gives velocities: (queries, *latent shape)."""
+
     def __init__(self, model: Model, adapter: Adapter) -> None:
         self.model, self.adapter, self.text = model, adapter, TextCache(model)
         on_cuda = model.device.type == "cuda"

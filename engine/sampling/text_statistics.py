@@ -117,7 +117,7 @@ class TextStatistics:
         return places
 
 
-def text_statistics(model: Model, on_indexed: OnIndexed | None = None) -> TextStatistics:
+def load_statistics(model: Model, on_indexed: OnIndexed | None = None) -> TextStatistics:
     name = file_name(model)
     for folder in (SHIPPED, cache_home() / "text"):
         with suppress(OSError, SafetensorError, LookupError, ValueError, zlib.error):  # missing, or damaged

@@ -14,7 +14,7 @@ from engine.language import Op, Rule
 from engine.lora.adapter import Adapter
 from engine.models.base import Model
 from engine.objective import Row, load_pool, words_in
-from engine.sampling import Denoiser, Query, text_statistics
+from engine.sampling import Denoiser, Query, load_statistics
 from engine.training.closed_form.edit import ClosedFormEdit, SearchFindings
 
 GRADIENT_DIMENSIONS = 2048
@@ -25,7 +25,7 @@ class FeatureExtractor:
 
     def __init__(self, model: Model) -> None:
         self.defaults = model.defaults
-        self._statistics = text_statistics(model)
+        self._statistics = load_statistics(model)
         self._denoiser = Denoiser(model, Adapter(model, rank=8, seed=0))
         self._latents = FixedLatents(self._denoiser, seed=0)
         self._origin = self._latents.frozen([Row("", "")])[0]

@@ -14,7 +14,7 @@ from engine.lora.files import Lora, apply_lora, read_lora
 from engine.models.base import Model
 from engine.objective import is_gem, load_pool
 from engine.recipe import Recipe
-from engine.sampling import Denoiser, OnIndexed, TextStatistics, text_statistics
+from engine.sampling import Denoiser, OnIndexed, TextStatistics, load_statistics
 from engine.scorers import scorer_id
 from engine.scorers.scorer import Scorer
 from engine.thresholds import FP32_NOISE
@@ -68,7 +68,7 @@ def prepare(
     assert rank
     start = read_lora(Path(recipe.train.start)) if recipe.train.start else {}
     scorer = Scorer(scorer_id(recipe), model.device) if any(rule.op is Op.REWARD for rule in rules) else None
-    statistics, targets = text_statistics(model, on_indexed), _targets(model, rules, earlier)
+    statistics, targets = load_statistics(model, on_indexed), _targets(model, rules, earlier)
 
     with ExitStack() as undo:
 

@@ -20,6 +20,8 @@ Velocities = Callable[[Sequence[Row]], Tensor]
 
 @dataclass(frozen=True)
 class Progress:
+    """What remains of each rule. Distances are in lengths of a concept's direction."""
+
     remaining: list[float | None]  # for each rule, the share of its distance that remains; None if it has nowhere to go
     pin_drift: float  # how far the worst pin has moved, in units
     wanted: list[float]  # `remaining` without those, and without the rules that only assist a `~`
@@ -55,8 +57,9 @@ def _counted(share: float, table: Mapping[float, float]) -> float:
 
 
 class Gauge:
-    """`unit` is the length of a concept's direction, and `guidance` the scale that pictures will be sampled at.
+    """Measures each rule's remaining distance, `‖t(prompt) − target‖ / ‖f(prompt) − target‖`, at fixed latents.
 
+    `unit` is the length of a concept's direction, and `guidance` the scale that pictures will be sampled at.
     `floor` is how far two velocities differ by rounding alone.
     """
 
@@ -83,7 +86,7 @@ class Gauge:
         self._origins = [Row("", term.context) for term in objective.terms]
         self._frozen_origins = frozen(self._origins)
         self._targets = objective.targets(self._frozen).velocities
-        self._ways = self._targets - frozen(self._subjects)
+        self._gaps = self._targets - frozen(self._subjects)
         # An erase is measured along its concept as typed, as a wording may add a sense of its own.
         owned = list(zip(objective.owners, objective.terms, strict=True))
         self._erased, concepts = frozen(
@@ -92,16 +95,16 @@ class Gauge:
         ).chunk(2)
         self._reworded = {owner for owner, term in owned if not term.is_pin and term.prompt != rules[owner].a}
         self._concepts = concepts - self._frozen_origins
-        lengths = self._ways.square().mean((1, 2)).sqrt().tolist()
-        longest_way = max(lengths) / unit
-        # For each rule, its noise floor over the longest way that it asks. One that asks for what is so has none.
+        lengths = self._gaps.square().mean((1, 2)).sqrt().tolist()
+        longest_gap = max(lengths) / unit
+        # For each rule, its noise floor over the longest move that it asks. One that asks for what is so has none.
         self.noise_shares: dict[int, float] = {}
         for (owner, term), length, noise in zip(owned, lengths, self._floors, strict=True):
             if rules[owner].alpha > 0 and noise and length > ROUNDING * unit and not term.is_pin:
                 self.noise_shares[owner] = min(noise / length, self.noise_shares.get(owner, math.inf))
-        self._longest_way = max(1.0, longest_way)
+        self._longest_gap = max(1.0, longest_gap)
         is_open = any(rule.op is Op.REWARD for rule in rules) or not all(isinstance(t, Match) for t in objective.terms)
-        self.is_already_so = not is_open and longest_way < ROUNDING
+        self.is_already_so = not is_open and longest_gap < ROUNDING
         self.aims = self._targets - self._frozen_origins  # the direction that each term asks of its prompt
 
     def read(self, trained: Velocities) -> Progress:
@@ -109,7 +112,7 @@ class Gauge:
         velocities = trained([*objective.trained_rows, *self._subjects, *self._origins])
         rows, subjects, origins = velocities.split([len(objective.trained_rows), count, count])
         distances = self._distances(rows)
-        behind = self._along(self._targets - subjects, self._ways)
+        behind = self._along(self._targets - subjects, self._gaps)
         unsampled = self._along(self._targets - origins.lerp(subjects, self._guidance), self.aims)
         repelled = self._along((self._guidance - 1) * (origins - self._frozen_origins), self.aims)
         remnants = self._along(subjects - self._erased, self._concepts)
@@ -125,7 +128,7 @@ class Gauge:
             elif term.is_pin:
                 pin_drift = max(pin_drift, now / self._unit)
             elif rule.op is Op.EXAGGERATE:
-                # No small adapter fits every prompt's own target. What shows is how far they went its way.
+                # No small adapter fits every prompt's own target. What shows is how far they went in its direction.
                 shares[owner].append(behind[index])
             else:
                 # Later latents give away their context, which lets a model meet two rules that contradict each other.
@@ -153,7 +156,7 @@ class Gauge:
             pin_drift,
             wanted,
             fmean([s for owner, s in counted.items() if not self._rules[owner].assists] or [0])
-            + pin_drift / self._longest_way,
+            + pin_drift / self._longest_gap,
             worst_match,
             worst_write=max(hard.values(), default=0.0),
         )

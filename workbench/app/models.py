@@ -6,7 +6,7 @@ import os
 from textual.content import Content
 
 from engine.jobs.devices import card_memory
-from engine.models import BUILT_IN, GIB, KNOWN_MODELS, MILLION, PLAIN, Choice, list_choices
+from engine.models import BUILT_IN, GIB, KNOWN_MODELS, MILLION, PLAIN, ModelChoice, list_choices
 from workbench.app.dialogs import Entry, Picker
 
 FITS = {PLAIN: Content.styled("fits", "$text-success"), None: Content.styled("too large", "$text-error")}
@@ -41,7 +41,7 @@ class ModelPicker(Picker[str]):
             self.redraw(entry)
 
 
-def _needs(choice: Choice) -> str:
+def _needs(choice: ModelChoice) -> str:
     if model := BUILT_IN.get(choice.id):
         return f"{model.about}, " + ("built in" if choice.on_disk else f"{choice.download // MILLION} MB to get")
     files = "on disk" if choice.on_disk else f"{choice.download / GIB:.0f} GiB to get"

@@ -15,13 +15,13 @@ POINTS_PER_COLUMN = 4
 _figure_lock = threading.Lock()  # plotext has one figure for the whole process
 
 
-class Line(NamedTuple):
+class ChartLine(NamedTuple):
     points: Sequence[XY]  # x is from 0 to 1
     colour: str
 
 
 def line_chart(
-    lines: Sequence[Line],
+    lines: Sequence[ChartLine],
     limits: tuple[float, float],
     ticks: Mapping[float, str],
     axis_style: str,

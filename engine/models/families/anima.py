@@ -12,7 +12,7 @@ from torch import Tensor
 
 from engine.models import families
 from engine.models.base import Model
-from engine.models.catalog import Source
+from engine.models.catalog import ModelSource
 from engine.models.tokens import Spelling, spell
 
 
@@ -25,7 +25,7 @@ class Anima(Model):
     is_causal = False
 
     @classmethod
-    def load_pipeline(cls, source: Source, parts: Mapping[str, Any], dtype: torch.dtype) -> Any:
+    def load_pipeline(cls, source: ModelSource, parts: Mapping[str, Any], dtype: torch.dtype) -> Any:
         logging.getLogger("diffusers.guiders").setLevel(logging.ERROR)  # it warns of a guider that we never use
         pipeline, parts = cls.pipeline_class(pretrained_model_name_or_path=str(source.folder)), dict(parts)
         # Part by part, as `load_components` only logs a failure. A fork's index still names the original repository.

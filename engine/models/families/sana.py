@@ -13,7 +13,7 @@ from torch import Tensor
 from engine.errors import InputError
 from engine.models import families
 from engine.models.base import NEGATIVE, Model
-from engine.models.catalog import Source
+from engine.models.catalog import ModelSource
 from engine.models.tokens import Spelling, spell
 
 FP16_MOST = torch.finfo(torch.float16).max
@@ -35,7 +35,7 @@ class Sana(Model):
     text_projection = "caption_projection.", "caption_norm."
 
     @classmethod
-    def load_pipeline(cls, source: Source, parts: Mapping[str, Any], dtype: torch.dtype) -> Any:
+    def load_pipeline(cls, source: ModelSource, parts: Mapping[str, Any], dtype: torch.dtype) -> Any:
         # Such a checkpoint overflows in self-attention, and learnt to work with the clamp that diffusers applies in
         # fp16 alone (diffusers 10336).
         for block in parts["transformer"].transformer_blocks if source.needs_fp16 else ():

@@ -98,8 +98,9 @@ class ClosedFormEdit:
         goals = self._goals_with(findings)
         found = findings.synonyms.keys() - findings.asked
         names = {goal.name: SYNONYM_HEAD if goal.name in found else 1.0 for goal in goals if goal.name}
-        weights = {**findings.held, "": EMPTY_WEIGHT}
-        streams = self._denoiser.text.streams([*weights, *(p for goal in goals for p in goal.prompts)])
+        # Only where ∅ is a single token: elsewhere it is a template, whose tokens must change after an edited word.
+        weights = {**findings.held, **({"": EMPTY_WEIGHT} if self._denoiser.model.keys_and_values else {})}
+        streams = self._denoiser.text.streams([*weights, "", *(p for goal in goals for p in goal.prompts)])
         mentions = set().union(*map(self._statistics.mentions, names))
         # Marks are fitted apart, or a marked token could take no share of an edit.
         kinds = [{goal: w for goal, w in goals.items() if bool(goal.blend) is moves} for moves in (True, False)]

@@ -54,13 +54,15 @@ def gather(
     for goal, weight in goals.items():
         words = words_in(goal.name)
         for index, source in ((index, each) for index, each in enumerate(streams[goal.prompt]) if each.pieces):
-            way, last = torch.zeros_like(source.vectors), source.last_place(goal.name)
+            shift, last = torch.zeros_like(source.vectors), source.last_place(goal.name)
             for target, share in goal.blend:
-                way += share * _shifts(source, streams[target][index], goal.name, alone, nothing)
-            marked = way.new_zeros(len(way), len(marks))
+                shift += share * _shifts(source, streams[target][index], goal.name, alone, nothing)
+            marked = shift.new_zeros(len(shift), len(marks))
             if not goal.blend:
                 marked[last, marks.index(goal.name)] = (source.vectors[last] - nothing).norm()
-            whole = Shifts.weighted(source.vectors, torch.cat([*_pushed(way, source, goal, empty), marked], 1), weight)
+            whole = Shifts.weighted(
+                source.vectors, torch.cat([*_pushed(shift, source, goal, empty), marked], 1), weight
+            )
             tokens.append(whole if goal.blend else whole.rows([last]))
             for word in (word for word in words if word in alone or word == words[-1]):
                 heads[goal.name, word, index].append(whole.rows([source.last_place(word)]))
@@ -68,18 +70,18 @@ def gather(
     return Shifts.joined(tokens), Shifts.joined(means)
 
 
-def _pushed(way: Tensor, source: Stream, goal: Goal, empty: Tensor | None) -> list[Tensor]:
+def _pushed(shift: Tensor, source: Stream, goal: Goal, empty: Tensor | None) -> list[Tensor]:
     """An erase goes past its target. Where keys and values are apart, it leaves the keys alone.
 
     A token whose key names nothing is ignored, and its concept still turns up by chance. One that keeps its key, and
     has a value a little beyond ∅'s, steers away from the concept.
     """
     if goal.overshoot is None or (empty is not None and goal.overshoot > STRONGEST_ERASE):
-        return [way] if empty is None else [way, way]
+        return [shift] if empty is None else [shift, shift]
     if empty is None:
-        return [(1 + min(goal.overshoot, MOST_OVERSHOOT)) * way]
-    is_own = torch.tensor([piece.word in words_in(goal.name) for piece in source.pieces])[:, None] & way.any(1, True)
-    return [0 * way, (1 + min(goal.overshoot, MOST_PAST_EMPTY)) * torch.where(is_own, empty - source.vectors, way)]
+        return [(1 + min(goal.overshoot, MOST_OVERSHOOT)) * shift]
+    is_own = torch.tensor([piece.word in words_in(goal.name) for piece in source.pieces])[:, None] & shift.any(1, True)
+    return [0 * shift, (1 + min(goal.overshoot, MOST_PAST_EMPTY)) * torch.where(is_own, empty - source.vectors, shift)]
 
 
 def _shifts(source: Stream, target: Stream, name: str, alone: Set[str], nothing: Tensor) -> Tensor:

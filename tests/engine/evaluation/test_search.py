@@ -8,7 +8,7 @@ from engine.language import parse_phrase
 from engine.models.loading import load_model
 from engine.objective.pool import load_pool
 from engine.recipe import as_recipe
-from engine.sampling.text_statistics import text_statistics
+from engine.sampling.text_statistics import load_statistics
 from engine.training.closed_form.edit import ClosedFormEdit, SearchFindings
 from engine.training.judging import judge
 from engine.training.loop import TrainingLoop
@@ -16,7 +16,7 @@ from engine.training.setup import prepare
 
 
 @pytest.fixture(scope="module")
-def within_memory_of(tmp_path_factory):
+def setup_of(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PHRASEBENCH_HOME", str(tmp_path_factory.mktemp("home")))
         model = load_model(as_recipe("", model="emoji"), torch.device("cpu"))
@@ -28,7 +28,7 @@ def test_a_prompt_that_nobody_named_is_found_among_thousands_and_spoils_the_verd
     with setup_of("cat=dog") as setup:
         list((loop := TrainingLoop(setup)).train())
         assert judge(setup, loop.summary()).report.verdict == "right"
-        statistics, rules = text_statistics(setup.denoiser.model), parse_phrase(f"cat=dog|{victim}=a pizza")
+        statistics, rules = load_statistics(setup.denoiser.model), parse_phrase(f"cat=dog|{victim}=a pizza")
         ClosedFormEdit(setup.denoiser, statistics, rules, load_pool()).apply(SearchFindings())
         assert victim not in setup.search.relations
         setup.search.look()

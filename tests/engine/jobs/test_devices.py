@@ -107,6 +107,7 @@ def test_a_mig_device_is_listed_without_a_load_and_its_memory_counts(monkeypatch
     assert MemoryBudget.with_card(card_memory(None)).card == 5
 
 
+@pytest.mark.slow
 def test_each_gpu_takes_a_job_of_its_own_which_fails_if_torch_cannot_use_it(monkeypatch, until):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,0")
     recipe = as_recipe("red=blue")

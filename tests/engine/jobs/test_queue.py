@@ -25,6 +25,7 @@ def pid_of(job):
     return job.to_json()["pid"]
 
 
+@pytest.mark.slow
 def test_one_warm_runner_measures_trains_and_draws_and_a_spare_serves_while_it_is_busy(until, runners, home):
     errands.measure(SHORT, ["red"])
     (worker,) = (process for process in runners() if not process.children())
@@ -63,7 +64,7 @@ def test_one_warm_runner_measures_trains_and_draws_and_a_spare_serves_while_it_i
     assert len(set(trained.values())) == 3
 
     until(lambda: dismiss_idle_runners(home / "jobs") or not runners())
-    assert not list((home / "jobs/errands").iterdir())
+    assert not list((home / "jobs/requests").iterdir())
 
 
 def test_a_killed_job_is_lost_and_the_queue_goes_on_even_after_a_reboot(until, runners):
@@ -78,6 +79,7 @@ def test_a_killed_job_is_lost_and_the_queue_goes_on_even_after_a_reboot(until, r
     until(lambda: wake_runners() or pid_of(third))
 
 
+@pytest.mark.slow
 def test_a_detached_job_outlives_its_parent_and_its_folder_and_then_the_runner_leaves(tmp_path, until, runners):
     (folder := tmp_path / "here").mkdir()
     (folder / "engine.py").write_text("raise SystemExit('the wrong engine')")

@@ -64,6 +64,7 @@ def go_on(job, warm, on_event=None):
         return execute(job, "cpu", warm, on_event)
 
 
+@pytest.mark.slow
 def test_kills_at_50_random_moments_lose_no_finished_work(tmp_path, warm, unbroken):
     warm.load(RECIPE, "cpu", lambda event: None)
     chance, job, kills, reached = random.Random(0), new_job(tmp_path / "0"), 0, []
@@ -147,6 +148,7 @@ def test_a_full_disk_is_named_and_loses_no_finished_work(small_disk, warm, unbro
     assert outcome(job.folder) == unbroken
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("phase", ["saving", "drawing", "judging"])
 def test_a_disk_that_fills_after_training_deletes_nothing(small_disk, warm, unbroken, phase):
     with pytest.raises(RunError, match=r"the disk is full.*jobs resume 1"):

@@ -73,6 +73,7 @@ def test_an_unforeseen_error_fails_the_job_and_leaves_its_traceback_in_the_log()
     assert "Traceback" in find_job(1).log()
 
 
+@pytest.mark.slow
 def test_a_run_outlasts_the_reader_of_its_output():
     command = shlex.join([sys.executable, "-P", "-m", "workbench", "train", "red=blue", "--steps", "20"])
     subprocess.run(["bash", "-o", "pipefail", "-c", f"{command} 2>&1 | head -1"], check=True)

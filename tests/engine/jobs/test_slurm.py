@@ -45,6 +45,7 @@ def take_the_node():
     return slurm("sbatch", "--parsable", "--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=sleep 600")
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_a_sweep_is_an_array_its_phrase_stays_text_and_removing_leaves_nothing(cluster, tmp_path, home, until):
     (tmp_path / "engine.py").write_text("raise SystemExit('the wrong engine')")
@@ -67,6 +68,7 @@ def test_a_sweep_is_an_array_its_phrase_stays_text_and_removing_leaves_nothing(c
     assert [file.name for file in (home / "jobs/slurm").iterdir()] == []
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_a_job_is_preempted_runs_out_of_time_is_stopped_and_killed_and_goes_on_each_time(cluster, until):
     job = launch(recipe(steps=100_000), device="cpu")

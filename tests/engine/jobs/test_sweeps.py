@@ -53,7 +53,7 @@ def test_the_ranking_weighs_damage_against_the_edit_and_keeps_to_its_sweep():
     def ended(variant, sweep, state=State.DONE, **findings):
         job, lock = create_job(Recipe(phrase="red++"), None, variant=variant, sweep=sweep)
         with lock:
-            job.finish(state, Status(findings=findings))
+            job.finish(state, Status(verdict=findings))
         return job
 
     failed = ended("failed", None, State.FAILED)

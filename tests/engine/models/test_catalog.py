@@ -81,6 +81,7 @@ def train_from_hub(tmp_path, other_sana):
     return train
 
 
+@pytest.mark.slow
 def test_a_hub_id_trains_and_no_token_is_written(train_from_hub, tmp_path, home):
     process = train_from_hub("acme/sana")
     assert process.returncode == 0, process.stderr

@@ -19,7 +19,7 @@ from engine.models.catalog import fingerprint
 from engine.models.loading import choose_device, load_model
 from engine.preview.check import check
 from engine.sampling.denoiser import Denoiser, Query
-from engine.sampling.text_statistics import text_statistics
+from engine.sampling.text_statistics import load_statistics
 from engine.sampling.trajectory import Trajectory
 from engine.scorers.scorer import Scorer
 from engine.training.closed_form.edit import ClosedFormEdit, SearchFindings
@@ -130,7 +130,7 @@ def test_the_exported_file_gives_the_stock_pipeline_our_trained_model(tiny, name
 
 
 def closed_form(denoiser, phrase):
-    return ClosedFormEdit(denoiser, text_statistics(denoiser.model), parse_phrase(phrase), POOL).apply(SearchFindings())
+    return ClosedFormEdit(denoiser, load_statistics(denoiser.model), parse_phrase(phrase), POOL).apply(SearchFindings())
 
 
 def train(denoiser, phrase, steps, scorer=None):
@@ -222,6 +222,7 @@ def test_the_measured_field_judges_a_phrase(tiny, name, monkeypatch):
     assert report["points"]["red"]["moved"] > max(0.1, 2 * report["points"][""]["moved"])
 
 
+@pytest.mark.slow
 @every_family
 def test_a_resumed_run_ends_as_one_that_was_never_stopped(tiny, name, tmp_path):
     recipe = tiny.recipe(name, "red=blue|dot^plain|green--:mode=gem|#").changed(steps=3)

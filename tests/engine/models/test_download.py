@@ -84,6 +84,7 @@ def phrasebench(*arguments):
     return subprocess.check_output([sys.executable, "-m", "workbench", *arguments], text=True)
 
 
+@pytest.mark.slow
 def test_a_download_shows_its_progress_can_be_stopped_and_takes_only_what_is_needed(hub, until):
     job = find_job(int(phrasebench("train", "red=blue", "--model", "some/model", "--steps", "1", "--detach")))
     until(lambda: WEIGHTS in hub.sent or not job.state().is_live)
@@ -103,6 +104,7 @@ def test_a_download_shows_its_progress_can_be_stopped_and_takes_only_what_is_nee
     assert counts[-1][1] == sum(map(len, NEEDED.values())) - len(NEEDED["model_index.json"])
 
 
+@pytest.mark.slow
 def test_the_emoji_models_encoder_is_fetched_once_and_again_if_it_was_deleted(encoder, hub, tmp_path):
     hub.files = encoder | {"onnx/model.onnx": b"needless", "training_args.bin": b"needless"}
     phrasebench("check", "cat--", "--model", "emoji")

@@ -105,6 +105,7 @@ def test_only_a_known_checkpoint_is_taken_for_distilled_and_any_other_is_said_no
     assert not defaults_warning(recipe.changed(pipeline={"num_inference_steps": 8, "guidance_scale": 0.0}))
 
 
+@pytest.mark.slow
 def test_cached_models_need_no_network_and_a_fork_gives_its_own_weights(tiny, tmp_path):
     original, fork = (put_in_cache(tiny.folder("anima"), tmp_path, name) for name in ("original", "fork"))
     put_in_cache(BUILT_IN_SCORERS["pocket"], tmp_path, "clip")

@@ -95,6 +95,7 @@ def test_a_capitalised_name_gets_a_rank_of_its_own_under_t5(monkeypatch):
 
 
 # A longer word moves every later token, which changes all of them under a random encoder.
+@pytest.mark.slow
 @pytest.mark.parametrize(("phrase", "least"), [("red=dot|#", 0.6), ("red=blue|#", 0.4)])
 def test_a_tokenizer_that_spells_letter_by_letter_makes_its_edit(tmp_path, monkeypatch, phrase, least):
     monkeypatch.setattr(text, "chat_tokenizer", by_letter)

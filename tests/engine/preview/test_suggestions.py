@@ -20,7 +20,6 @@ def offers(phrase, *watch):
         ("fog++|sky#sky:0.0001", (), "fog++|sky#sky"),
         ("cat--|cat#cat", (), "cat--"),
         ("red%stripe:-1|stripe%red:-1", (), "red=red stripe"),
-        ("cat--:mode=gem:guidance=3", ("a lion",), "cat--:guidance=0.5"),
         ("red~blue", (), "red=blue"),
     ],
 )

@@ -9,7 +9,7 @@ from engine.models.registry import BUILT_IN
 from engine.recipe import as_recipe
 from engine.sampling import text_statistics as module
 from engine.sampling.text import TextCache
-from engine.sampling.text_statistics import SHIPPED, file_name, text_statistics
+from engine.sampling.text_statistics import SHIPPED, file_name, load_statistics
 from scripts.tiny.pipelines import SETTINGS, save_tiny
 
 
@@ -25,7 +25,7 @@ def test_the_built_in_models_ship_theirs_and_emoji_stays_small():
 
 def test_the_shipped_tokens_are_those_that_the_model_reads():
     model = loaded("emoji")
-    statistics = text_statistics(model)
+    statistics = load_statistics(model)
     tokens, (stream,) = statistics.tokens[model.text_readers], TextCache(model).streams(["a penguin"])["a penguin"]
     stored = tokens.vectors[tokens.seen_by([statistics.prompts.index("a penguin")])]
     assert torch.cosine_similarity(stored - tokens.mean, stream.head("penguin")[None] - tokens.mean).max() > 0.98
@@ -67,7 +67,7 @@ def test_where_each_prompt_costs_hundreds_of_tokens_words_share_one(tmp_path, mo
     encode = model.encode
     monkeypatch.setattr(module, "load_pool", lambda: ["a lake"])
     monkeypatch.setattr(model, "encode", lambda prompts: rows.extend(prompts) or encode(prompts))
-    statistics = text_statistics(model)
+    statistics = load_statistics(model)
     assert len(rows) < 0.6 * len(statistics.prompts)
     tokens = statistics.tokens[model.text_readers]
     own = tokens.greatest(tokens.vectors.norm(dim=1, keepdim=True))[:, 0]

@@ -7,9 +7,8 @@ from PIL import Image
 from transformers import AutoTokenizer, CLIPImageProcessorPil, CLIPModel
 
 from engine.errors import InputError
-from engine.models.catalog import POCKET_FOLDER
 from engine.recipe import as_recipe
-from engine.scorers.catalog import PICKSCORE, find_scorer, scorer_id
+from engine.scorers.catalog import BUILT_IN_SCORERS, PICKSCORE, find_scorer, scorer_id
 from engine.scorers.scorer import Scorer
 from scripts.pocket.scorer import SYNONYMS
 from scripts.pocket.shapes import COLOURS, OUTLINES, draw
@@ -29,11 +28,11 @@ def test_pictures_are_prepared_and_scored_as_by_the_stock_parts(scorer, size):
     torch.manual_seed(0)
     picture = Image.fromarray((255 * draw(1)[0][0]).byte().numpy()).resize(size, Image.Resampling.NEAREST)
     pixels = as_pixels(torch.tensor(bytearray(picture.tobytes())).view(1, size[1], size[0], 3) / 255)
-    stock = CLIPImageProcessorPil.from_pretrained(POCKET_FOLDER)(picture, return_tensors="pt").pixel_values
+    stock = CLIPImageProcessorPil.from_pretrained(BUILT_IN_SCORERS["pocket"])(picture, return_tensors="pt").pixel_values
     assert (scorer.prepare(pixels) - stock).abs().mean() < 1 / 255 / 0.26  # one level of a byte, once normalised
 
-    text = AutoTokenizer.from_pretrained(POCKET_FOLDER)("a red circle", return_tensors="pt")
-    logit = CLIPModel.from_pretrained(POCKET_FOLDER)(**text, pixel_values=stock).logits_per_image.item()
+    text = AutoTokenizer.from_pretrained(BUILT_IN_SCORERS["pocket"])("a red circle", return_tensors="pt")
+    logit = CLIPModel.from_pretrained(BUILT_IN_SCORERS["pocket"])(**text, pixel_values=stock).logits_per_image.item()
     assert scorer.sharpness * scorer(pixels, "a red circle").item() == pytest.approx(logit, abs=0.1)
 
 
@@ -52,7 +51,7 @@ def test_the_default_scorer_follows_the_model():
 
 
 def test_a_folder_that_is_no_clip_or_has_no_safetensors_is_refused(tmp_path):
-    folder = shutil.copytree(POCKET_FOLDER, tmp_path / "scorer")
+    folder = shutil.copytree(BUILT_IN_SCORERS["pocket"], tmp_path / "scorer")
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(InputError, match=r"no \.safetensors"):
         find_scorer(str(folder))

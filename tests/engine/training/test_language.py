@@ -55,11 +55,11 @@ def kinds(result):
     [
         ("cat--", "cat", None),
         ("cat=dog", "cat", "dog"),
-        ("apple--:guidance=0.5|#", "apple", None),
-        ("car=rocket|#", "car", "rocket"),
-        ("#:0.4|lion=panda:0.8|panda%lion:-0.1", "lion", "panda"),
-        ("frog--:mode=gem", "frog", None),
-        ("frog--:mode=gem:anchor=dog", "frog", "dog"),
+        pytest.param("apple--:guidance=0.5|#", "apple", None, marks=pytest.mark.slow),
+        pytest.param("car=rocket|#", "car", "rocket", marks=pytest.mark.slow),
+        pytest.param("#:0.4|lion=panda:0.8|panda%lion:-0.1", "lion", "panda", marks=pytest.mark.slow),
+        pytest.param("frog--:mode=gem", "frog", None, marks=pytest.mark.slow),
+        pytest.param("frog--:mode=gem:anchor=dog", "frog", "dog", marks=pytest.mark.slow),
     ],
 )
 def test_an_edit_shows_in_unseen_wordings_and_harms_nothing_else(edited, phrase, source, target):
@@ -74,6 +74,7 @@ def test_an_edit_shows_in_unseen_wordings_and_harms_nothing_else(edited, phrase,
     assert "damaged" not in kinds(result).values()
 
 
+@pytest.mark.slow
 def test_a_write_into_two_words_is_not_right_until_its_pictures_show_it(edited):
     with edited("rabbit=fire truck", steps=1) as (result, judge):
         assert judge.shown(["rabbit"], "rabbit", "fire truck") < 0.85
@@ -83,6 +84,7 @@ def test_a_write_into_two_words_is_not_right_until_its_pictures_show_it(edited):
     assert result["verdict"] == "right"
 
 
+@pytest.mark.slow
 def test_ten_erases_spare_the_other_ten(edited):
     erased = THINGS[::2]
     with edited("|".join(f"{thing}--" for thing in erased)) as (_, judge):
@@ -91,6 +93,7 @@ def test_ten_erases_spare_the_other_ten(edited):
     assert min(kept.values()) >= 0.7
 
 
+@pytest.mark.slow
 def test_an_edit_stays_in_the_scope_of_its_second_word(edited):
     with edited("huge dog=tiny dog") as (result, judge):
         assert share(judge, ["a huge dog", "just a giant dog at night"], thing="dog", size="tiny") >= 0.85
@@ -99,6 +102,7 @@ def test_an_edit_stays_in_the_scope_of_its_second_word(edited):
     assert result["verdict"] == "right"
 
 
+@pytest.mark.slow
 def test_a_published_phrase_of_two_ends_makes_everything_larger(edited):
     prompts = ["a dog", "a rocket at night", "a photo of an apple", "a tiny cat"]
     with edited("#|huge++:0.5|tiny--:0.5") as (result, judge):
@@ -116,6 +120,7 @@ def test_a_synonym_follows_and_a_name_that_is_only_spelt_alike_stays(edited):
     assert result["affected"][0]["prompt"] in result["prompts drawn"]
 
 
+@pytest.mark.slow
 def test_a_name_that_starts_with_the_erased_word_stays(edited):
     with edited("fire--") as (_, judge):
         assert judge.shown(["fire"], "fire", None) >= 0.85

@@ -38,6 +38,7 @@ def trainer_for(denoiser, phrase):
     )
 
 
+@pytest.mark.slow
 def test_the_loss_on_pixels_makes_the_edit_without_the_closed_form(monkeypatch, painter):
     monkeypatch.setattr(ClosedFormEdit, "is_empty", True)
     trained = painter(train("red^blue", steps=80))
@@ -45,6 +46,7 @@ def test_the_loss_on_pixels_makes_the_edit_without_the_closed_form(monkeypatch, 
     assert count(trained("blue"), "blue") == 10
 
 
+@pytest.mark.slow
 def test_a_reward_raises_the_score_and_another_judge_agrees(frozen, painter):
     result = train(";crimson circle")
     before, after = result["scores"]["crimson circle"]

@@ -14,6 +14,7 @@ def showing(pictures, words):
     return sum(set(words.split()) <= set(seen) for seen in pictures)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("phrase", "prompt", "shown", "gone", "intact"),
     [
@@ -44,6 +45,7 @@ def test_a_phrase_does_its_job_and_is_called_right(frozen, painter, phrase, prom
     assert result["verdict"] == "right"
 
 
+@pytest.mark.slow
 def test_a_mutual_blend_leaves_other_prompts_as_they_are(painter):
     result = train("red%stripe:-1|stripe%red:-1", lr=2e-3)
     trained = painter(result)
@@ -61,6 +63,7 @@ def test_a_run_that_collapses_unrelated_prompts_ends_and_keeps_an_intact_adapter
     assert sum(seen.outline is not None for seen in painter(result)("a harbour at dawn")) > SOME
 
 
+@pytest.mark.slow
 def test_erasing_what_is_pinned_is_a_conflict():
     result = train("red--|red#red")
     assert result["verdict"] == "conflict"

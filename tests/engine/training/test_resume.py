@@ -49,6 +49,7 @@ def curve(events):
     return [(event["step"], event["losses"]) for event in events if event["event"] == "step"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("phrase", "steps", "stops"),
     [(EVERY_KIND, 12, [1, 7, 10]), ("red=red stripe|{random_prompt}#{random_prompt}", None, [3, "saving", "judging"])],

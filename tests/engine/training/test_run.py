@@ -60,6 +60,7 @@ def test_a_run_leaves_its_record(tmp_path):
     assert trained[2] > trained[0]
 
 
+@pytest.mark.slow
 def test_the_recorded_recipe_makes_the_same_bytes_and_another_seed_does_not():
     first = train("red=red stripe|#", seed=5)
     recipe = load_recipe(Path(first["folder"], "recipe.toml"))

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 
-from engine.jobs import slurm, tickets
+from engine.jobs import tickets
 from engine.jobs.devices import Gpu
 from engine.jobs.slurm import squeue
 from engine.jobs.store import State, list_jobs
@@ -151,7 +151,9 @@ async def test_a_lora_is_exported_or_the_refusal_says_why_and_a_model_is_picked(
 
 async def test_a_job_is_sent_to_slurm_and_followed_beside_the_gpus(workbench, monkeypatch):
     sent, states = [], {"77": "PENDING"}
-    monkeypatch.setattr(slurm, "submit", lambda jobs, settings: (sent.append(settings), jobs[0].slurm.add("77")))
+    monkeypatch.setattr(
+        "engine.jobs.slurm.submit.submit", lambda jobs, settings: (sent.append(settings), jobs[0].slurm.add("77"))
+    )
     monkeypatch.setattr(squeue, "_states", lambda _: states)
     monkeypatch.setattr(monitor, "gpu_count", lambda: 1)
     monkeypatch.setattr(monitor, "read_gpus", lambda: [Gpu("0", "[b]Card", 3 << 30, 80 << 30, 0.5)])

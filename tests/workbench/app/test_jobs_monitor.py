@@ -14,7 +14,7 @@ from tests.workbench.app.test_jobs import end
 from workbench.app.jobs import watcher
 from workbench.app.jobs.detail import layout
 from workbench.app.jobs.detail.layout import View, Viewport
-from workbench.app.jobs.monitor import Monitor, Request
+from workbench.app.jobs.monitor import Monitor, PollRequest
 from workbench.app.jobs.strips import bytes_to_paint
 from workbench.app.jobs.text import gpu_text
 from workbench.app.keys import key_names
@@ -22,7 +22,7 @@ from workbench.plots.pictures import ColourMode
 
 
 def request(view=View.OVERVIEW, width=120, height=30, selected=1, marked=None):
-    return Request(selected, marked, Viewport(view, width, height, ColourMode.TRUE, {}))
+    return PollRequest(selected, marked, Viewport(view, width, height, ColourMode.TRUE, {}))
 
 
 def preview(job, step):

@@ -65,6 +65,7 @@ def tmux(folder):
     tmux("kill-server")
 
 
+@pytest.mark.slow
 def test_a_job_and_a_recipe_outlive_a_killed_app(tmux):
     app = tmux.open_app()
     tmux.wait_for("Try red=blue")

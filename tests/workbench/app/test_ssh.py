@@ -12,6 +12,7 @@ from workbench.app.session.autosave import Autosave
 pytestmark = pytest.mark.skipif(bool(lack()), reason=lack() or "")
 
 
+@pytest.mark.slow
 def test_a_job_and_the_phrase_outlive_a_cut_connection(tmux, until, tmp_path):  # noqa: F811
     (tmp_path / "long.toml").write_text('phrase = ""\ntrain.steps = 100000')
     with sshd() as ssh:

@@ -120,6 +120,7 @@ def test_an_interrupted_run_names_what_it_saved(phrasebench, home, monkeypatch):
     assert "stopped" in err
 
 
+@pytest.mark.slow
 def test_a_sweep_is_ranked_then_and_later_and_its_lora_can_be_sampled(phrasebench, tmp_path):
     status, out, err = phrasebench("train", "red=blue|#", "--steps", 4, "--sweep", "lr=1e-3,0.3", "--out", "sweep")
     assert status == 0, err

@@ -15,6 +15,7 @@ from engine import train
 from engine.jobs.store import list_jobs
 from engine.models.catalog import POCKET_FOLDER
 from engine.recipe import load_recipe, missing_files
+from workbench.cli import main
 
 RECIPE = """
 phrase = "red=blue | //secret-- | #"
@@ -25,16 +26,30 @@ slurm.account = "secret"
 """
 
 
+@pytest.fixture(scope="module")
+def trained_once(tmp_path_factory):
+    """A home, and a project with a finished run in runs/blue that built on another."""
+    root = tmp_path_factory.mktemp("sharing")
+    shutil.copytree(POCKET_FOLDER, root / "project/models/mine")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PHRASEBENCH_HOME", str(root / "home"))
+        patch.chdir(root / "project")
+        Path("secret.csv").write_text('n,prompt\n1,a secret lake\n2,"a hill, green"\n3,a dotted square')
+        Path("secret.csv").chmod(0o600)
+        Path("mine.toml").write_text(RECIPE)
+        for arguments in ("dot=stripe --out first", "mine.toml --no-slurm --out runs/blue"):
+            patch.setattr("sys.argv", ["phrasebench", "train", *arguments.split()])
+            with pytest.raises(SystemExit, match="0"):
+                main()
+    return root
+
+
 @pytest.fixture
-def project(tmp_path, monkeypatch, phrasebench):
-    """With a finished run in runs/blue, that built on another."""
-    shutil.copytree(POCKET_FOLDER, tmp_path / "project/models/mine")
+def project(trained_once, tmp_path, monkeypatch, phrasebench):
+    shutil.copytree(trained_once, tmp_path, dirs_exist_ok=True)
+    for record in tmp_path.glob("home/jobs/*/job.json"):
+        record.write_text(record.read_text().replace(str(trained_once), str(tmp_path)))
     monkeypatch.chdir(tmp_path / "project")
-    Path("secret.csv").write_text('n,prompt\n1,a secret lake\n2,"a hill, green"\n3,a dotted square')
-    Path("secret.csv").chmod(0o600)
-    Path("mine.toml").write_text(RECIPE)
-    assert phrasebench("train", "dot=stripe", "--out", "first").status == 0
-    assert phrasebench("train", "mine.toml", "--no-slurm", "--out", "runs/blue").status == 0
     return tmp_path / "project"
 
 

@@ -12,7 +12,11 @@ def draw(traces, width=60, height=10):
 
 def test_traces_share_a_linear_scale_and_are_named_at_their_ends():
     *rows, steps = draw({"colour": [1, 0, -1], "leak": [0, 0, 0], "hold": [1, 1, 1]})
-    assert [(row[:5].strip(), row.split()[-1]) for row in rows[::4]] == [("1", "hold"), ("0", "leak"), ("-1", "colour")]
+    assert [(row.partition("┤")[0].strip(), row.split()[-1]) for row in rows[::4]] == [
+        ("1", "hold"),
+        ("0", "leak"),
+        ("-1", "colour"),
+    ]
     assert "step 2" in steps
 
 

@@ -20,7 +20,7 @@ GPU_SECONDS = {True: 1.0, False: 5.0}  # between readings, by whether a job runs
 
 
 @dataclass(frozen=True)
-class Request:
+class PollRequest:
     selected: int | None
     marked: int | None  # the job that it is compared with
     viewport: Viewport
@@ -43,7 +43,7 @@ class Monitor:
         self._last = Polled((), {}, Text(), "", None, is_behind=True)
         self._gpus, self._gpus_due = "", 0.0
 
-    def answer(self, request: Request) -> Polled | None:
+    def answer(self, request: PollRequest) -> Polled | None:
         watcher, last = self._watcher, self._last
         watcher.catch_up()
         shown = [

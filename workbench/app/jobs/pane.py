@@ -19,7 +19,7 @@ from workbench.app.jobs.detail.forecast import Forecasted, ForecastRequest, fore
 from workbench.app.jobs.detail.layout import View, Viewport
 from workbench.app.jobs.detail.tabs import ViewTabs
 from workbench.app.jobs.launching import Launched, LaunchRefused, VocabularyChecked, check_vocabulary, try_launch
-from workbench.app.jobs.monitor import Monitor, Polled, Request
+from workbench.app.jobs.monitor import Monitor, Polled, PollRequest
 from workbench.app.jobs.settings import Settings
 from workbench.app.jobs.strips import PanelArea, StripView, colour_mode_of
 from workbench.app.jobs.table import JobTable
@@ -102,10 +102,10 @@ class JobsPane(Vertical):
         if self._has_begun:
             self._monitor.ask(self._request())
 
-    def _request(self) -> Request:
+    def _request(self) -> PollRequest:
         row, size = self.table.selected, self.detail.size
         viewport = Viewport(self.tabs.view, size.width, size.height, colour_mode_of(self.app), self._forecasts)
-        return Request(row.job.id if row else None, self.table.marked, viewport)
+        return PollRequest(row.job.id if row else None, self.table.marked, viewport)
 
     @cached_property
     def _actions(self) -> JobActions:

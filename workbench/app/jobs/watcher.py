@@ -16,6 +16,7 @@ from engine.jobs.slurm.squeue import slurm_folder
 from engine.jobs.store import Job, State
 from engine.jobs.sweeps import score
 from engine.jobs.tickets import ticket_path, wake_runners
+from engine.models.usage import usage_lines
 from engine.recipe import Recipe, load_recipe
 from engine.runs import LORA, RECIPE, Result
 
@@ -68,9 +69,6 @@ class WatchedJob:
 
     @cached_property
     def usage(self) -> str:
-
-        from engine.models import usage_lines
-
         return usage_lines(self.recipe, self.lora) if self.recipe and self.lora else ""
 
     def catch_up(self) -> bool:
