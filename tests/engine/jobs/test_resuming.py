@@ -133,6 +133,7 @@ def fill(disk):
             filler.write(bytes(4096))
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_loses_no_finished_work(small_disk, warm, unbroken, monkeypatch):
     monkeypatch.setenv("PHRASEBENCH_HOME", str(small_disk))
     job = new_job(small_disk / "run")

@@ -80,6 +80,7 @@ def test_a_run_outlasts_the_reader_of_its_output():
     assert find_job(1).state() is State.DONE
 
 
+@pytest.mark.slow
 def test_threads_take_turns_and_torch_is_left_as_it_was():
     def settings():
         cudnn = torch.backends.cuda.cudnn_sdp_enabled()

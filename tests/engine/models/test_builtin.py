@@ -97,6 +97,7 @@ def test_its_defaults_lie_under_the_recipes_settings_on_a_warm_model_too():
     assert second.call.items() >= BUILT_IN["emoji"].call.items()
 
 
+@pytest.mark.slow
 def test_a_runs_lines_draw_with_its_lora_even_after_the_cache_was_emptied(tmp_path, monkeypatch, home):
     monkeypatch.chdir(tmp_path)
     lora = Path(engine.train("cat=dog", model="emoji", steps=1)["folder"], "lora.safetensors")

@@ -87,7 +87,7 @@ def test_a_capitalised_name_gets_a_rank_of_its_own_under_t5(monkeypatch):
     recipe = emoji_models.recipe("joint", "dog%Picasso")
     model = load_model(recipe, torch.device("cpu"))
     denoiser = Denoiser(model, Adapter(model, rank=8, seed=0))
-    edit = ClosedFormEdit(denoiser, statistics.text_statistics(model), parse_phrase(recipe.phrase), load_pool())
+    edit = ClosedFormEdit(denoiser, statistics.load_statistics(model), parse_phrase(recipe.phrase), load_pool())
     read = edit.solve(SearchFindings())[model.text_readers].read[0]
     (stream, _) = denoiser.text.streams(["a dog by Picasso"])["a dog by Picasso"]
     assert stream.pieces[(stream.vectors @ read).abs().argmax()].word == "picasso"

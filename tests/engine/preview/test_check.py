@@ -59,6 +59,7 @@ def test_measuring_happens_once_for_each_model_and_prompt(tmp_path):
         check(recipe, model=folder, field="measured")
 
 
+@pytest.mark.slow
 def test_the_model_never_enters_the_callers_process():
     script = "import sys, engine; print(engine.check('green--').field, 'diffusers' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["measured", "False"]

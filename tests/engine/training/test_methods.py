@@ -58,6 +58,7 @@ def test_a_reward_raises_the_score_and_another_judge_agrees(frozen, painter):
     assert load_recipe(Path(result["folder"], "recipe.toml")).as_run().reward.model == "pocket"
 
 
+@pytest.mark.slow
 def test_a_run_that_can_only_game_its_scorer_is_ended(tmp_path, painter):
     shutil.copytree(BUILT_IN_SCORERS["pocket"], tmp_path / "untrained")
     torch.manual_seed(0)

@@ -68,6 +68,7 @@ def test_a_run_stopped_again_and_again_ends_bit_for_bit_like_an_unbroken_one(tmp
     assert seconds == sorted(seconds)
 
 
+@pytest.mark.slow
 def test_checkpoints_and_previews_change_nothing_and_a_kill_costs_only_the_last_steps(tmp_path, monkeypatch):
     recipe = as_recipe("red=red stripe|#", steps=6)
     attempt(cold(), recipe, tmp_path / "quiet")

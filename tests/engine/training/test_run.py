@@ -102,6 +102,7 @@ def test_a_phrase_that_asks_for_what_is_so_changes_nothing_and_reaches_nothing()
     assert not any(weight.any() for key, weight in load(lora(result)).items() if "lora_B" in key)
 
 
+@pytest.mark.slow
 def test_a_collapse_check_that_refuses_every_adapter_still_leaves_the_last_one(monkeypatch, painter):
     evaluate = Evaluator.evaluate
     monkeypatch.setattr(Evaluator, "evaluate", lambda self: replace(evaluate(self), error_ratio=3.0))

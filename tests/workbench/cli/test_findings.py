@@ -56,6 +56,7 @@ def test_a_stop_interrupts_indexing_between_its_events(phrasebench, run_as):
     assert find_job(1).result().items() >= {"state": "stopped", "checked": None, "affected": []}.items()
 
 
+@pytest.mark.slow
 def test_follow_is_recorded_and_such_a_prompt_can_be_sampled(phrasebench):
     assert phrasebench("train", "red=blue", "--follow", "red dot", "--steps", 1, "--out", "run").status == 0
     assert load_recipe("run/lora.safetensors").follow == ["red dot"]

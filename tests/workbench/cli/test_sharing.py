@@ -53,6 +53,7 @@ def project(trained_once, tmp_path, monkeypatch, phrasebench):
     return tmp_path / "project"
 
 
+@pytest.mark.slow
 def test_a_moved_project_works_even_without_the_files_that_its_run_was_given(project, phrasebench, monkeypatch):
     assert phrasebench("jobs", "rm", 1).status == 0
     Path("secret.csv").unlink()
@@ -113,6 +114,7 @@ def test_a_lone_lora_holds_nothing_private_and_every_command_takes_it(project, p
     assert blue > less
 
 
+@pytest.mark.slow
 def test_a_runs_findings_repeat_that_run_and_bind_no_other(phrasebench):
     def steps(*arguments):
         assert phrasebench("train", *arguments).status == 0

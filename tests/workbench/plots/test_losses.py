@@ -13,7 +13,7 @@ def test_losses_of_any_size_share_a_logarithmic_scale():
     )
     ends = {row[-1]: row[:5].strip() for row in rows if row[-1] != " "}
     assert (ends["1"], ends["2"], ends["3"]) == ("1", "0.01", "1e-4")
-    assert steps.endswith("step 9")
+    assert steps.rstrip().endswith("step 9")
     assert legend == "1 red=blue  2 dot#dot  3 #  4 red++"
 
 

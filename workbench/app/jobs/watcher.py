@@ -11,12 +11,10 @@ from pathlib import Path
 from engine.errors import InputError
 from engine.files import jobs_home
 from engine.jobs.events import Status
-from engine.jobs.job import RECORD
-from engine.jobs.slurm.squeue import slurm_folder
-from engine.jobs.store import Job, State
+from engine.jobs.store import RECORD, Job, State, slurm_folder
 from engine.jobs.sweeps import score
 from engine.jobs.tickets import ticket_path, wake_runners
-from engine.models.usage import usage_lines
+from engine.models import usage_lines
 from engine.recipe import Recipe, load_recipe
 from engine.runs import LORA, RECIPE, Result
 
