@@ -1,6 +1,6 @@
 """Every threshold that decides a verdict, a stop or a forecast, with where its value came from.
 
-- *fitted*: measured on the named small model. `python -m scripts.thresholds` measures it again.
+- *fitted*: measured on the named small model. `python -m scripts.thresholds` measures it again; the value here is a round one.
 - *tuned*: adjusted by trial on the named small model, against its pictures or its real runs.
 - *chosen*: a convention, with no measurement behind it.
 
@@ -31,11 +31,11 @@ ROUNDING = 0.005  # a rule that asks for a smaller move asks for nothing (chosen
 FP32_NOISE = 0.2  # above this a run computes in fp32, if there is memory for that
 UNJUDGEABLE_NOISE = 0.5  # above this it cannot tell whether the edit was made
 
-# Collapse. The error ratio is the frozen model's denoising error on a picture, over its usual error (fitted: pocket).
+# Collapse. The error ratio is the frozen model's denoising error on a picture, over its usual error.
 
-INTACT_RATIO = 2.5  # up to this, pictures are clean
-DAMAGED_RATIO = 3.5  # above this, a trained prompt's own pictures count as damaged
-COLLAPSED_RATIO = 5.0  # above this most are ruined, and the run ends
+INTACT_RATIO = 2.5  # up to this, pictures are clean (fitted: pocket)
+DAMAGED_RATIO = 3.5  # above this, a trained prompt's own pictures count as damaged (chosen: between the other two)
+COLLAPSED_RATIO = 5.0  # above this most are ruined, and the run ends (fitted: pocket)
 
 # The training loop.
 
@@ -80,9 +80,9 @@ PARTLY_SHOWN = 0.35  # a picture shows an edited concept if it adheres to that t
 
 # The words field and the measured field.
 
-WORD_COSINE = 0.25  # between the directions of two distinct words (fitted: pocket)
-CLOSED_FORM_PARTLY = 0.72  # how much of dropping or adding a word the closed-form edit achieves (fitted: pocket)
+CLOSED_FORM_PARTLY = 0.26  # how much of adding or dropping a word the closed-form edit achieves (fitted: pocket)
 # The rest are tuned on pocket and a wider model, by `python -m benchmarks.forecast`.
+WORD_COSINE = 0.25  # between the directions of two distinct words, so that `%` has something to turn
 WORD_ORDER = 0.2  # the length that a pair of neighbours adds to its words' directions
 SHARED = 0.82  # of a step on one prompt, the share that reaches every other, ∅ included
 SHARED_BY_TEXT = 0.02  # the further share that reaches every other but ∅

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 from statistics import fmean
 
 import diffusers
@@ -14,7 +13,7 @@ from engine.evaluation.collapse import CollapseCheck
 from engine.models.base import Model
 from engine.models.loading import load_model
 from engine.recipe import Recipe, as_recipe
-from engine.training import FeatureExtractor, Setup, Trainer, TrainingContext, prepare
+from engine.training import Setup, Trainer, TrainingContext, prepare
 from engine.training.closed_form.edit import SearchFindings
 from scripts.emoji import models
 from scripts.emoji.judge import Judge
@@ -24,8 +23,7 @@ from scripts.pocket.judge import judge
 Fit = tuple[str, float, float]  # a name, the value in use, and the one measured
 Samples = Sequence[tuple[float, float]]  # a measure, and the share of good pictures that goes with it
 
-POCKET_WORDS = "red", "blue", "green", "yellow", "stripe", "dot", "circle", "square", "triangle"
-WORDS_ADDED_OR_DROPPED = "red=red stripe", "green=green dot", "blue stripe=stripe", "yellow circle=circle"
+WORDS_ADDED = "red=red stripe", "green=green dot", "blue=blue dot", "square=red square"
 COLLAPSING = "dot++:guidance=10", "red++:guidance=15", "circle++:guidance=10", "=stripe:guidance=8"
 UNRELATED = "a harbour at dawn", "an old map"
 THINGS = 6  # that are erased, and at most as many names of two words
@@ -50,13 +48,9 @@ def trainer_of(setup: Setup) -> Trainer:
 
 
 def fit_fields() -> Iterator[Fit]:
-    extractor = FeatureExtractor(model := loaded(as_recipe("")))
-    directions = [extractor.measure(word).direction.flatten() for word in POCKET_WORDS]
-    extractor.close()
-    cosines = (float(torch.cosine_similarity(a, b, dim=0)) for a, b in combinations(directions, 2))
-    yield "WORD_COSINE", thresholds.WORD_COSINE, fmean(cosines)
+    model = loaded(as_recipe(""))
     remaining = []
-    for phrase in WORDS_ADDED_OR_DROPPED:
+    for phrase in WORDS_ADDED:
         with prepare(model, as_recipe(phrase)) as setup:
             setup.edit.apply(SearchFindings())
             remaining.append(setup.evaluator.most_remaining())
@@ -64,7 +58,7 @@ def fit_fields() -> Iterator[Fit]:
 
 
 def fit_collapse() -> Iterator[Fit]:
-    """Trains on past the point of collapse, and asks pocket's judge whether pictures still show a shape."""
+    """Trains on past the point of collapse, and asks pocket's judge whether it can still read the pictures."""
     model, samples = loaded(as_recipe("")), []
     for phrase in COLLAPSING:
         with prepare(model, as_recipe(phrase)) as setup:
@@ -74,10 +68,9 @@ def fit_collapse() -> Iterator[Fit]:
                 if step % 4 == 0:
                     call = model.call | {"max_sequence_length": 24, "generator": torch.Generator().manual_seed(step)}
                     seen = judge(model.pipeline(list(UNRELATED) * 8, output_type="np", **call).images)
-                    share = fmean(each.outline is not None for each in seen)
+                    share = fmean(None not in each for each in seen)
                     samples.append((fmean(check.error_ratio(UNRELATED)), share))
-    yield "INTACT_RATIO", thresholds.INTACT_RATIO, boundary(samples, 0.9)
-    yield "DAMAGED_RATIO", thresholds.DAMAGED_RATIO, boundary(samples, 0.7)
+    yield "INTACT_RATIO", thresholds.INTACT_RATIO, min(ratio for ratio, share in samples if share < 0.9)
     yield "COLLAPSED_RATIO", thresholds.COLLAPSED_RATIO, boundary(samples, 0.5)
 
 
