@@ -1,6 +1,6 @@
 """Every threshold that decides a verdict, a stop or a forecast, with where its value came from.
 
-- *fitted*: measured on the named small model. `python -m scripts.thresholds` measures it again; the value here is a round one.
+- *fitted*: measured on the named small model. `python -m scripts.thresholds` measures it again, unrounded.
 - *tuned*: adjusted by trial on the named small model, against its pictures or its real runs.
 - *chosen*: a convention, with no measurement behind it.
 

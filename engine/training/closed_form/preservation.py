@@ -5,7 +5,7 @@ from torch import Tensor
 from engine.evaluation import DamageSearch, Evaluator, Look
 from engine.lora.adapter import Adapter
 from engine.objective import is_name, with_article, words_in
-from engine.thresholds import HOLD_HARDER, HOLDING_COST, REACHED, UNHARMED, VISIBLE
+from engine.thresholds import FEW_EDITS, HOLD_HARDER, HOLDING_COST, REACHED, UNHARMED, VISIBLE, WRITTEN
 from engine.training.closed_form.edit import ClosedFormEdit, SearchFindings
 
 LOOKS = 3  # for new suspects, at most
@@ -31,6 +31,11 @@ def initialise(
             weights[prompt] = weights.get(prompt, LEAST_WEIGHT) * HARDER ** (1 + (prompt in look.damaged))
         return pulls
 
+    def last_look(moved: dict[str, float]) -> Look:
+        """An edit that is done must pass the verdict's own test, or the run would end on damage that it could fix."""
+        is_done = len(relations.edited) <= FEW_EDITS and evaluator.most_remaining() <= WRITTEN[0]
+        return Look(moved, search.damaged(moved, is_final=is_done))
+
     mask = solve()
     if not is_local or relations.scoped:  # gradients will do more to other prompts than this does
         return mask, Look(search.moved(), {})
@@ -38,10 +43,12 @@ def initialise(
         mask = solve()
     for count in range(1, LOOKS + 1):
         synonyms, moved = len(relations.synonyms), search.look()
+        if count == LOOKS:
+            return mask, last_look(moved)
         has_moved = count == 1 and max(search.pulls(Look(moved, {})).values(), default=0) > UNHARMED
-        is_unsettled = count < LOOKS and (has_moved or synonyms < len(relations.synonyms))
-        look = Look(moved, {} if is_unsettled else search.damaged(moved, is_final=count < LOOKS))
-        if count == LOOKS or not (is_unsettled or look.damaged):
+        is_unsettled = has_moved or synonyms < len(relations.synonyms)
+        look = Look(moved, {} if is_unsettled else search.damaged(moved, is_final=True))
+        if not (is_unsettled or look.damaged):
             break
         # What holding did not help shares a token with the edit, as "fire truck" does with "fire". Its last token is
         # marked, so that later steps can train it to make up for that.
@@ -52,6 +59,5 @@ def initialise(
         mask = solve(*stuck[:MOST_MARKED])
         if before and evaluator.most_remaining() > max(before[2], 0.5 * REACHED) + HOLDING_COST:
             adapter.flat.copy_(before[0])  # holding them has undone the edit
-            moved = search.moved()
-            return before[1], Look(moved, search.damaged(moved))
+            return before[1], last_look(search.moved())
     return mask, look
