@@ -1,6 +1,6 @@
 """Short work for a runner's loaded model: measuring prompts, and drawing. The model never enters the caller's process.
 
-A request is a folder with a request, and later an answer. It is dropped once the caller lets go of its lock there.
+A request is a folder with its details, and later an answer. It is dropped once the caller lets go of its lock there.
 """
 
 import json

@@ -12,7 +12,7 @@ from engine.objective.terms import Hinge, Match, Term, compile_rule, guided
 
 ANGLE_SCALE = 0.01
 CARRIER_SHARE = 0.7
-AUGMENTATIONS = 128  # augmentations in a run; a bound, so that every prompt can be encoded once and kept
+AUGMENTATIONS = 128  # in a run; a bound, so that every prompt can be encoded once and kept
 
 # A pipeline may encode an empty prompt in two ways: as the negative prompt, which is ∅, and as the user's own
 # prompt, which is BLANK. Guidance pushes away from the first, so `=b` on ∅ alone would draw the opposite of b.

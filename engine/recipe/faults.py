@@ -1,5 +1,6 @@
 """What is wrong with a setting, and where."""
 
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
@@ -28,8 +29,6 @@ class SettingError(InputError):
 
     def line_in(self, text: str) -> int | None:
         """The last line that mentions the key and before which it is not yet set."""
-        import tomllib
-
         lines = text.split("\n")
         for number in reversed([number for number, line in enumerate(lines) if self.keys[-1] in line]):
             with suppress(tomllib.TOMLDecodeError):  # the mention is inside a value of several lines

@@ -30,8 +30,8 @@ class RolloutState(TypedDict):
 
 
 class RetentionState(TypedDict):
-    odds: dict[str, float]
-    synonyms: dict[str, str]
+    odds: list[tuple[str, float]]  # as pairs, since their order decides what is drawn
+    synonyms: list[tuple[str, str]]
     asked: list[str]
     weight: Tensor
 

@@ -46,10 +46,15 @@ class Retention:
         return [*(Match(prompt, {prompt: 1}, context, 1 / len(held)) for prompt in held), *self._edits(context)]
 
     def state(self) -> RetentionState:
-        return {"odds": self._odds, "synonyms": self._synonyms, "asked": self._asked, "weight": self._weight}
+        return {
+            "odds": list(self._odds.items()),
+            "synonyms": list(self._synonyms.items()),
+            "asked": self._asked,
+            "weight": self._weight,
+        }
 
     def restore(self, state: RetentionState) -> None:
-        self._odds, self._synonyms, self._asked = state["odds"], state["synonyms"], state["asked"]
+        self._odds, self._synonyms, self._asked = dict(state["odds"]), dict(state["synonyms"]), state["asked"]
         self._weight.copy_(state["weight"])
 
     def _edits(self, context: str) -> Iterator[Term]:

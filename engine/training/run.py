@@ -100,12 +100,12 @@ class Run:
             self._emit(event)
 
         self._emit({"event": "phase", "phase": "judging"})
-        report = judge(setup, summary, affected)
-        cut = self._model.truncated(report.report.points)
+        final = judge(setup, summary, affected)
+        cut = self._model.truncated(final.report.points)
         notes = [f"the text encoder reads only the start of {quoted(prompt)}" for prompt in cut]
         notes += filter(None, [*self._previews.failures.values(), vocabulary_warning(recipe), defaults_warning(recipe)])
         save_recipe(recipe, self._folder / RECIPE)
-        self._emit(report.to_event(notes))
+        self._emit(final.to_event(notes))
 
     def _train(self) -> None:
         loop, labels = self._loop, _labels(self._setup.rules)

@@ -1,4 +1,4 @@
-"""WrappedText in which some paragraphs can be selected."""
+"""Wrapped text in which some paragraphs can be selected."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import ClassVar

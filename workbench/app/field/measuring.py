@@ -8,6 +8,7 @@ from threading import Event
 from textual.message import Message
 from textual.widget import Widget
 
+from engine.jobs import errands
 from engine.recipe import Recipe
 from workbench.app.notices import explain
 from workbench.app.worker import LatestWorker
@@ -61,9 +62,7 @@ class Measurer:
 
 def _measure(request: MeasureRequest) -> Measured:
     try:
-        from engine.jobs.errands import measure  # not before the first paint
-
-        measure(request.recipe.anchored(Path.cwd()), request.prompts, request.cancel)
+        errands.measure(request.recipe.anchored(Path.cwd()), request.prompts, request.cancel)
     except Exception as error:  # the words field still answers
         return Measured(request, "not measured: " + explain(error).partition("\n")[0])
     return Measured(request, None)

@@ -10,7 +10,7 @@ from textual.message import Message
 
 from engine.errors import InputError
 from engine.language import read_phrase
-from engine.models import ENGLISH_MODEL
+from engine.models import ENGLISH_MODEL, edits_unknown_words
 from engine.recipe import Recipe
 from engine.verdict import Report, Verdict
 from workbench.app.notices import explain
@@ -49,7 +49,6 @@ class Advised(Message):
 
 def try_phrase(request: Request) -> Previewed | PreviewFailed:
     try:
-        from engine.models import edits_unknown_words
         from engine.preview.check import Preview
 
         preview = Preview(request.recipe, request.field, request.axes)

@@ -12,8 +12,11 @@ from textual.widget import Widget
 
 from engine.errors import InputError
 from engine.files import output_folder
+from engine.jobs.runner import resume
 from engine.jobs.store import Job, State
 from engine.language import RANDOM_PROMPT, parse_phrase
+from engine.models import usage_lines
+from engine.models.catalog import family_at_hand
 from engine.recipe import Recipe, load_recipe
 from engine.runs import LORA, RECIPE
 from workbench.app.dialogs import Blanks, Choice, Entry, Picker
@@ -114,7 +117,7 @@ class JobActions:
         job, unfinished = self._row.job, self._sweep_jobs(lambda state: state.can_resume)
         question = f"{len(unfinished)} jobs of this sweep can go on."
         for each in await self._choose("Resume", question, unfinished) if unfinished[1:] else [job]:
-            step = await to_thread(_resume, each, self._settings.typed("device"))
+            step = await to_thread(resume, each, self._settings.typed("device"))
             if each is job:
                 news = f"goes on from step {step}" if step else "has no checkpoint, and starts afresh"
                 tell(self._owner, f"Job {job.id} {news}.")
@@ -148,8 +151,6 @@ class JobActions:
         )
 
     async def _show_usage(self) -> None:
-        from engine.models import usage_lines
-
         job, recipe, lora = await self._trained()
         lines = await to_thread(usage_lines, recipe, lora)
         await self._ask(TextViewer(f"Using the LoRA of job {job.id}", lambda: lines))
@@ -202,16 +203,9 @@ def _recipe(job: Job) -> Recipe:
     return load_recipe(job.own_folder() / RECIPE)
 
 
-def _resume(job: Job, device: str | None) -> int:
-    from engine.jobs.runner import resume
-
-    return resume(job, device)
-
-
 def _check_export(recipe: Recipe) -> None:
     """Refuse a family that ComfyUI lacks before asking for a name."""
     from engine.export import for_comfyui
-    from engine.models.catalog import family_at_hand
 
     if family := family_at_hand(recipe.model.id):
         for_comfyui({}, family)

@@ -32,7 +32,7 @@ class Polled(Message):
     detail: Mapping[Region, Sequence[Strip]]
     outcome: Text
     gpus: str
-    question: ForecastRequest | None  # a forecast that the detail lacks
+    question: ForecastRequest | None  # a forecast that a panel lacks
     is_behind: bool  # more jobs are still to be read
 
 

@@ -7,6 +7,7 @@ from threading import Event
 from textual.message import Message
 
 from engine.errors import RunError
+from engine.jobs import errands
 from engine.recipe import Recipe
 from engine.verdict import Point, Report, Verdict
 from workbench.app.field import preview
@@ -41,10 +42,8 @@ def forecast(cancel: Event, question: ForecastRequest) -> Forecasted:
     request = preview.Request(question.recipe, "measured", [axis for axis in question.axes if axis])
     answer = preview.try_phrase(request)
     if isinstance(answer, preview.Previewed) and answer.unmeasured and question.may_measure:
-        from engine.jobs.errands import measure
-
         with suppress(RunError, ValueError):  # the words field has answered
-            measure(question.recipe, answer.unmeasured, cancel)
+            errands.measure(question.recipe, answer.unmeasured, cancel)
             answer = preview.try_phrase(request)
     if isinstance(answer, preview.PreviewFailed):
         return Forecasted(question, answer.reason)

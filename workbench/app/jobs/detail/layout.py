@@ -1,4 +1,4 @@
-"""Lays the panels out on the detail, off the UI thread, and holds back those that would flood a slow line."""
+"""Lays the panels out, off the UI thread, and holds back those that would flood a slow line."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -50,7 +50,7 @@ class RenderedPanel:
 
 class PanelLayout:
     def __init__(self) -> None:
-        self.question: ForecastRequest | None = None  # a forecast that the detail lacks
+        self.question: ForecastRequest | None = None  # a forecast that a panel lacks
         self._rendered: dict[object, RenderedPanel] = {}
 
     def draw(

@@ -1,4 +1,4 @@
-"""The parts of the detail. Each draws one side of a job, under a heading, to fit its room."""
+"""The panels of the detail area. Each draws one side of a job, under a heading, to fit its room."""
 
 import textwrap
 from collections.abc import Callable, Sequence

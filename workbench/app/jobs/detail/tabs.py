@@ -1,4 +1,4 @@
-"""The names of the detail's views."""
+"""The names of the detail area's views."""
 
 from collections.abc import Sequence
 from itertools import accumulate

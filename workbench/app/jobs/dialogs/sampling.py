@@ -1,4 +1,4 @@
-"""Has a runner draw prompts with a job's LoRA. That runs off the UI thread, and imports what it needs there."""
+"""Has a runner draw prompts with a job's LoRA. That runs off the UI thread."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,9 @@ from threading import Event
 from textual.message import Message
 
 from engine.errors import InputError
+from engine.jobs import errands
 from engine.jobs.store import Job
+from engine.models import vocabulary_warning
 from engine.recipe import Recipe
 from workbench.app.notices import explain
 from workbench.plots.pictures import Pair, pairs_in
@@ -35,9 +37,6 @@ class Sampled(Message):
 def sample(job: Job, recipe: Recipe, post: Callable[[Sampled], object], request: SampleRequest) -> Sampled:
     """`post` takes the news from before the end."""
     try:
-        from engine.jobs import errands
-        from engine.models import vocabulary_warning
-
         if len(request.prompts) * len(request.strengths) > MOST_PAIRS:
             raise InputError(f"at most {MOST_PAIRS} pairs can be drawn at once")
         if errands.must_wait(recipe.model.id, job.device):
