@@ -26,7 +26,7 @@ PHRASES = (
     *("yellow--:mode=ea:keep=red", "red--:mode=gem:keep=stripe", "blue++", "triangle++:guidance=2|#"),
     *("red~green", "stripe~dot", "red%yellow", "blue%stripe:-1|#", "green%dot:-1|dot%green:-1"),
 )
-# Few of those need a candidate, so suggestions are also tried on these.
+# Few of those need a suggestion, so suggestions are also tried on these.
 TROUBLED = (
     *("{random_prompt}=green", "{random_prompt}=stripe|#", "blue--|blue#blue|dot=stripe", "circle=square|circle--"),
     *("=red|=blue", "=triangle|#", "yellow=green|yellow#yellow:0.5", "red++|red--", "green++|square#square:0.001"),

@@ -33,6 +33,7 @@ UNJUDGEABLE_NOISE = 0.5  # above this it cannot tell whether the edit was made
 
 # Collapse. The error ratio is the frozen model's denoising error on a picture, over its usual error.
 
+NOISE_LEVEL = 0.7  # the σ at which pictures are denoised, for this and for adherence (chosen)
 INTACT_RATIO = 2.5  # up to this, pictures are clean (fitted: pocket)
 DAMAGED_RATIO = 3.5  # above this, a trained prompt's own pictures count as damaged (chosen: between the other two)
 COLLAPSED_RATIO = 5.0  # above this most are ruined, and the run ends (fitted: pocket)
@@ -40,6 +41,9 @@ COLLAPSED_RATIO = 5.0  # above this most are ruined, and the run ends (fitted: p
 # The training loop.
 
 LR_FACTOR = 0.048  # the default learning rate, times √(width × layers) (tuned: pocket, and a wider and a deeper model)
+LEAST_LR_SCALE = 0.1  # the share of that to which it falls near the targets (tuned: pocket)
+REWARD_LR_SCALE = 0.3  # the most under a reward, which can go from won to hacked between two probes (tuned: pocket)
+PROBE_EVERY, STEP_LIMIT = 10, 1000  # steps between probes, or a quarter of the run if that is more; in all (chosen)
 GAIN, PATIENCE = 0.05, 60  # a run stalls after so many steps, or half of its steps, without such a gain (chosen)
 MASK_PATIENCE = 20  # steps without a gain under the gradient mask, before the whole adapter trains (tuned: pocket)
 # The most that may remain of a write between names of unlike length: before so many steps, and after (see UNWRITTEN).
@@ -83,6 +87,7 @@ PARTLY_SHOWN = 0.35  # a picture shows an edited concept if it adheres to that t
 CLOSED_FORM_PARTLY = 0.26  # how much of adding or dropping a word the closed-form edit achieves (fitted: pocket)
 # The rest are tuned on pocket and a wider model, by `python -m benchmarks.forecast`.
 WORD_COSINE = 0.25  # between the directions of two distinct words, so that `%` has something to turn
+FORECAST_REACHED = 0.2  # stricter than REACHED, as a run's noisy steps leak more over the same distance
 WORD_ORDER = 0.2  # the length that a pair of neighbours adds to its words' directions
 SHARED = 0.82  # of a step on one prompt, the share that reaches every other, ∅ included
 SHARED_BY_TEXT = 0.02  # the further share that reaches every other but ∅

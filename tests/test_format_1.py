@@ -13,8 +13,11 @@ from engine.errors import InputError
 from engine.jobs.execution import execute
 from engine.jobs.store import State, find_job
 from engine.jobs.warm import WarmModel
+from engine.models.loading import load_model
 from engine.recipe import load_recipe
 from engine.training.checkpoint import VERSION, load_checkpoint, save_checkpoint
+from engine.training.loop import TrainingLoop
+from engine.training.setup import prepare
 from workbench.app import Workbench
 from workbench.app.field.history import History
 
@@ -58,6 +61,17 @@ def test_a_migrated_checkpoint_reads_back_and_a_later_version_is_refused():
     (folder / "later").replace(file)
     with pytest.raises(InputError, match="later Phrasebench"):
         load_checkpoint(folder, CPU)
+
+
+def test_the_best_adapter_of_format_1_is_scored_again_so_that_a_worse_one_cannot_replace_it():
+    folder = find_job(2).folder
+    recipe, earlier = load_recipe(folder / "recipe.toml"), load_checkpoint(folder, CPU)
+    with prepare(load_model(recipe, CPU), recipe, earlier["setup"]) as setup:
+        earlier["loop"]["adapter"] = setup.denoiser.adapter.flat.clone()  # as if its steps had undone the edit
+        earlier["loop"]["trainer"]["lr"] = 0.0
+        (loop := TrainingLoop(setup)).restore(earlier["loop"])
+        next(step for step in loop.train() if step.number == 10)
+        assert loop.summary().kept_step == 1
 
 
 async def test_the_app_opens_on_its_autosave_with_its_preferences_history_and_jobs(tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 from engine.evaluation.evaluator import Evaluation, Evaluator, probed_prompts
 from engine.evaluation.final_report import FinalReport, TrainingSummary, collapse_note, find_affected, make_report
 from engine.evaluation.probes import STOPS, FixedLatents
-from engine.evaluation.search import DamageSearch, Look
+from engine.evaluation.search import DamageSearch, SearchResult
 
 __all__ = [
     "STOPS",
@@ -12,7 +12,7 @@ __all__ = [
     "Evaluator",
     "FinalReport",
     "FixedLatents",
-    "Look",
+    "SearchResult",
     "TrainingSummary",
     "collapse_note",
     "find_affected",

@@ -12,9 +12,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from engine.evaluation.collapse import NOISE_LEVEL
 from engine.evaluation.probes import COARSE_STEPS
 from engine.sampling import Denoiser, Pass, Query, Trajectory
+from engine.thresholds import NOISE_LEVEL
 from engine.verdict.probe import rms
 
 PICTURES = 3

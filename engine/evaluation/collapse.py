@@ -12,9 +12,8 @@ from torch import Tensor
 
 from engine.evaluation.probes import COARSE_STEPS
 from engine.sampling import Denoiser, Pass, Query, Trajectory
+from engine.thresholds import NOISE_LEVEL
 from engine.verdict.probe import rms
-
-NOISE_LEVEL = 0.7
 
 
 class CollapseCheck:
@@ -31,7 +30,7 @@ class CollapseCheck:
         return self.draw(self._denoiser.trained, list(prompts) * pictures)[1].view(pictures, -1).mean(0).tolist()
 
     def draw(self, velocities: Pass, prompts: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """A clean latent for each prompt, and its error_ratio."""
+        """A clean latent for each prompt, and its error ratio."""
         pictures, errors = self._errors(velocities, prompts)
         return pictures, (errors / self._usual).nan_to_num(torch.inf)
 

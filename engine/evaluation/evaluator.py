@@ -75,11 +75,14 @@ class Evaluator:
         self._blank = denoiser.model.guidance_prompts("")[0]
         self._is_local = is_local(rules)
         self.noise_shares = self.probe.gauge.noise_shares  # each rule's noise floor, as a share of its edit
-        self.asks_nothing = self.probe.gauge.is_already_so
+        self.asks_nothing = self.probe.gauge.asks_nothing
+
+    def progress(self) -> Progress:
+        """Of the rules with a target velocity. This costs less than `evaluate`."""
+        return self.probe.gauge.read(self.trained)
 
     def most_remaining(self) -> float:
-        """Of any rule. This costs less than `evaluate`."""
-        return max(self.probe.gauge.read(self.trained).wanted, default=0.0)
+        return max(self.progress().of_edits, default=0.0)
 
     def reward_scores(self) -> dict[int, RewardScore]:
         return self._rewards.scores() if self._rewards else {}
@@ -104,8 +107,8 @@ class Evaluator:
         if self._is_local:  # of two adapters that come as far, the one that leaks less is the better
             progress = replace(progress, cost=progress.cost + max(drifts) * (not rewards))
         if shares := [reward.remaining for reward in rewards]:
-            wanted = [*progress.wanted, *shares]
-            progress = replace(progress, wanted=wanted, cost=progress.cost + fmean(shares), is_open=True)
+            of_edits = [*progress.of_edits, *shares]
+            progress = replace(progress, of_edits=of_edits, cost=progress.cost + fmean(shares), is_open_ended=True)
         error_ratio = 1.0 if max(drifts) <= VISIBLE else fmean(self._collapse.error_ratio(self._unrelated))
         return Evaluation(progress, error_ratio, max((reward.error_ratio for reward in rewards), default=1.0))
 

@@ -67,7 +67,7 @@ class FinalReport:
 def find_affected(search: DamageSearch, rules: Sequence[Rule], summary: TrainingSummary) -> list[Affected]:
     """Under a phrase that moves everything, no move is damage."""
     # Training has held the prompts examined so far, which says little of the rest.
-    moved = search.moved() if summary.is_searched else search.look(is_local=False)
+    moved = search.moved() if summary.is_searched else search.extend(is_local=False)
     return search.affected(moved, search.damaged(moved, is_final=True) if is_local(rules) else ())
 
 
@@ -133,7 +133,7 @@ def collapse_note(rules: Sequence[Rule], summary: TrainingSummary) -> str:
     if summary.ending is Ending.REWARD_HACKING:
         rewards = ", ".join([f"`{rule}`" for rule in rules if rule.op is Op.REWARD][:4])
         advice = f"try another scorer, or a learning rate below {summary.lr:g}"
-        return f"{rewards} only games its scorer: its pictures broke down by step {summary.steps}; {advice}"
+        return f"{rewards} only exploits its scorer: its pictures broke down by step {summary.steps}; {advice}"
     movers = [rule for rule in rules if rule.alpha and not compile_rule(rule)[0].is_pin]
     sweeping = [rule for rule in movers if rule.op in (Op.EXAGGERATE, Op.ORTHOGONAL) or not rule.a]
     suspects = ", ".join([f"`{rule}`" for rule in sweeping or movers or rules][:4])

@@ -39,7 +39,7 @@ from engine.verdict.probe import rms
 
 SUSPECTS, MOST_SUSPECTS = 8, 96  # from one ranking: the first number, and two more for each edited prompt
 VARIED = 32  # further suspects, once weights that every prompt passes through are trained
-DRAWN, MOST_DRAWN = 4, 16  # prompts at a time, and at one look, beside one for each edited prompt
+DRAWN, MOST_DRAWN = 4, 16  # prompts at a time, and in one search, beside one for each edited prompt
 MOST_LISTED = 24  # of each kind
 
 RIVALS = 2  # edited concepts that are looked for in it
@@ -56,7 +56,7 @@ class Drawn(NamedTuple):
         return float(((self.adherence - adherence) * ~self.shows_edited).mean())
 
 
-class Look(NamedTuple):
+class SearchResult(NamedTuple):
     """What a search found of the adapter: how far each examined prompt moved, and those of them that are damaged."""
 
     moved: dict[str, float]
@@ -64,7 +64,7 @@ class Look(NamedTuple):
 
 
 class DamageSearch:
-    """Examines more prompts at each `look`, and remembers what the frozen model makes of them."""
+    """Examines more prompts at each `extend`, and remembers what the frozen model makes of them."""
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class DamageSearch:
     def checked(self) -> int:
         return len({*self._statistics.prompts, *self.relations.frozen})
 
-    def look(self, is_local: bool = True) -> dict[str, float]:
+    def extend(self, is_local: bool = True) -> dict[str, float]:
         """Examine more suspects, and give `moved`. Unless the adapter `is_local` to some tokens, any may suffer."""
         relations = self.relations
         # One that names an edited prompt is not worth a place, bar the few that are spelt alike.
@@ -136,9 +136,9 @@ class DamageSearch:
             self._firmness[prompt] = min(1, max(0, end - likeness) / (end - start)) ** 2
         return {prompt: self._firmness[prompt] for prompt in relations if relations[prompt] is Relation.BYSTANDER}
 
-    def pulls(self, look: Look) -> dict[str, float]:
+    def weighted_moves(self, result: SearchResult) -> dict[str, float]:
         """How far each bystander moved, times how firmly it is held. A damaged one is held fully."""
-        return {p: max(firmness, p in look.damaged) * look.moved[p] for p, firmness in self.held().items()}
+        return {p: max(firmness, p in result.damaged) * result.moved[p] for p, firmness in self.held().items()}
 
     def damaged(self, moved: Mapping[str, float], is_final: bool = False) -> dict[str, float]:
         """The bystanders whose pictures no longer follow them. Unless it `is_final`, the first few are enough.
@@ -156,7 +156,7 @@ class DamageSearch:
         queue, most = sorted(suspects, key=is_name, reverse=True), MOST_DRAWN + len(relations.edited)
         for start in range(0, min(len(queue), most), DRAWN):
             if is_final or not found:
-                found += self._spoilt(queue[start : start + DRAWN])
+                found += self._losing_adherence(queue[start : start + DRAWN])
         found = found or [prompt for prompt in queue[most:] if moved[prompt] > VISIBLE and is_name(prompt)]
         return {prompt: moved[prompt] for prompt in found}
 
@@ -188,17 +188,17 @@ class DamageSearch:
         is_faint = float(rms(self.relations.directions([prompt]))) < FAINT_PROMPT * self.relations.unit
         return VISIBLE if is_faint else FRAGILE if is_name(prompt) else UNHARMED
 
-    def _spoilt(self, prompts: Sequence[str]) -> list[str]:
+    def _losing_adherence(self, prompts: Sequence[str]) -> list[str]:
         edited = self.relations.edited[:DRAWN]
         if new := [prompt for prompt in (*edited, *prompts) if prompt not in self._drawn]:
             self.draw_frozen(new)
-        usual, stakes = fmean(float(self._drawn[prompt].adherence.mean()) for prompt in edited), {}
+        usual, limits = fmean(float(self._drawn[prompt].adherence.mean()) for prompt in edited), {}
         for prompt, drawn in ((prompt, self._drawn[prompt]) for prompt in prompts):
             if drawn.loss(0) > (
-                stake := ADHERENCE_LOST * max(float(drawn.adherence.mean()), usual)
-            ):  # it has that to lose
-                stakes[prompt] = stake
-        if not stakes:
+                limit := ADHERENCE_LOST * max(float(drawn.adherence.mean()), usual)
+            ):  # it has that much to lose
+                limits[prompt] = limit
+        if not limits:
             return []
-        after = DrawnPictures(self._denoiser, self._denoiser.trained, list(stakes), self._seed).adherence(list(stakes))
-        return [p for p, each in zip(stakes, after, strict=True) if self._drawn[p].loss(each) > stakes[p]]
+        after = DrawnPictures(self._denoiser, self._denoiser.trained, list(limits), self._seed).adherence(list(limits))
+        return [p for p, each in zip(limits, after, strict=True) if self._drawn[p].loss(each) > limits[p]]

@@ -28,7 +28,7 @@ from engine.objective import (
     unrelated_prompts,
 )
 from engine.objective.loss import Objective
-from engine.thresholds import CLOSED_FORM_PARTLY, MISSED, STEP_LEAK
+from engine.thresholds import CLOSED_FORM_PARTLY, FORECAST_REACHED, MISSED, STEP_LEAK
 from engine.verdict import quoted
 from engine.verdict.gauge import Gauge, Progress, Velocities
 from engine.verdict.judge import Judgement
@@ -39,7 +39,6 @@ SCALE = 0.3  # the root mean square of a concept's direction, which sets how `%`
 CLOSED_FORM_RIDGE = 0.03
 PACES = tuple(0.25 * 2.5**step for step in range(10))  # how much training each step stands for
 LONGEST_STEP = 1.0  # in units
-AIM = 0.2  # nearer than a run's own goal, since a run's noisy steps leak more on the same way
 MOST_TRACES = 6
 
 
@@ -97,7 +96,7 @@ class Forecast(Field):
             for weights in self._steps(history[-1], kernel, objective, self._frozen.new_tensor(alphas)):
                 history.append(weights)
                 progress = gauge.read(self.velocities(weights))
-                if progress.is_reached and max(progress.wanted, default=0) <= AIM:
+                if progress.is_reached and max(progress.of_edits, default=0) <= FORECAST_REACHED:
                     break
             return progress
 

@@ -14,9 +14,22 @@ from engine.jobs.events import Status
 from engine.jobs.job import Job, State
 from engine.jobs.warm import WarmModel
 from engine.recipe import load_recipe
-from engine.runs import CHECKPOINT, EVENTS, LOG, RECIPE, Emit, Event, Result, append_event, checkpoint_step, rewind
+from engine.runs import (
+    CHECKPOINT,
+    EVENTS,
+    LOG,
+    RECIPE,
+    REJECTED,
+    Emit,
+    Event,
+    Result,
+    append_event,
+    checkpoint_step,
+    rewind,
+)
 
 PATIENT_PHASES = ("training", "saving")  # a stop waits for their next event
+STOPPED_COLLAPSED = f"the last adapter failed the collapse check: it is in {REJECTED}, and the LoRA is an earlier one"
 _TURN = threading.RLock()  # loading a model patches torch for the whole process, so threads take turns
 
 
@@ -50,6 +63,8 @@ def execute(job: Job, device: str | None, warm: WarmModel, on_event: Emit | None
                 run_training(warm.load(recipe, device, emit), recipe, job.folder, emit)
         result = job.finish(State.DONE, status)
     except KeyboardInterrupt:
+        if os.path.lexists(job.folder / REJECTED) and not status.verdict:
+            status.verdict = {"notes": [STOPPED_COLLAPSED]}
         result = job.finish(State.STOPPED, status)
         if job.stop_requested:
             return result

@@ -177,7 +177,7 @@ class Job:
                 with replacing(self.folder / RESULT) as draft:
                     draft.write_text(text, encoding="utf-8")
         except OSError:
-            if state is State.DONE:  # otherwise the job shows as lost, and what ended it is the news
+            if state is State.DONE:  # otherwise the job shows as lost, and its own error is raised
                 raise
         return cast(Result, json.loads(text))
 

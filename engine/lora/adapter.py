@@ -13,7 +13,7 @@ from engine.lora.files import Lora
 from engine.models.base import Model
 
 NAME = "default"
-LOUD = 1024
+INPUT_SCALE = 1024
 ROWS = 4096  # at a time
 
 
@@ -136,6 +136,6 @@ class Adapter:
 
 def _linear_part(layer: torch.nn.Module, inputs: Tensor) -> Tensor:
     """Without the bias. By calling the layer, whose weights may be quantised or have an earlier LoRA applied."""
-    loud = LOUD / inputs.norm(dim=1, keepdim=True).clamp(min=1e-12)  # or in bf16 the bias would drown them
-    outputs: Tensor = layer(torch.cat([loud * inputs, inputs.new_zeros(1, inputs.shape[1])])).float()
-    return torch.div(outputs[:-1] - outputs[-1], loud)
+    scales = INPUT_SCALE / inputs.norm(dim=1, keepdim=True).clamp(min=1e-12)  # or in bf16 the bias would drown them
+    outputs: Tensor = layer(torch.cat([scales * inputs, inputs.new_zeros(1, inputs.shape[1])])).float()
+    return torch.div(outputs[:-1] - outputs[-1], scales)

@@ -44,7 +44,7 @@ def unrelated_prompts(pool: Sequence[str], prompts: Sequence[str], count: int) -
 
 
 def augmented_terms(rule: Rule, augmentation: Augmentation) -> list[Term]:
-    """The rule's terms on a model, in the wording of `augmentation`. An erase leaves the wording its meaning."""
+    """The rule's terms on a model, in the wording of `augmentation`. An erase's target keeps the template."""
     if _is_worded(rule):
         rule = rule.reworded(partial(worded, augmentation.template))
     (rule,) = materialize([rule], augmentation.filler)
@@ -65,7 +65,7 @@ def probe_terms(rule: Rule, carriers: Sequence[str], templates: Sequence[str] = 
         term for each in templates if _is_worded(rule) for term in augmented_terms(rule, Augmentation(each, ""))
     )
     terms = [*compile_rule(rule), *(term for term in reworded if not term.is_pin)]
-    # GEM's hinge closes halfway, where guidance still draws the concept. On a model the whole way counts.
+    # GEM's hinge closes halfway, where guidance still draws the concept. On a model the full distance is measured.
     return [Match(t.prompt, t.target, t.context) if templates and isinstance(t, Hinge) else t for t in terms]
 
 

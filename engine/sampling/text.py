@@ -16,7 +16,7 @@ class TextCache:
         self._model = model
         self._encoded: dict[str, Tensor] = {}
         self._streams: dict[str, list[Stream]] = {}
-        self.batches: list[list[str]] = []  # a prompt's last bits depend on its company, so a resumed run repeats these
+        self.batches: list[list[str]] = []  # a prompt's last bits depend on its batch, so a resumed run repeats these
 
     def encode(self, prompts: Sequence[str]) -> list[Tensor]:
         """For each prompt, (tokens, …)."""

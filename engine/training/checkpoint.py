@@ -116,6 +116,8 @@ def load_checkpoint(folder: Path, device: torch.device) -> Checkpoint | None:
 
         stored = json.loads(file.metadata()["state"], object_hook=dereference)
         if "version" not in stored:
+            if stored["fitting"]["ending"] and not stored["fitting"]["stopper"]["kept_step"]:
+                raise InputError(f"{folder / CHECKPOINT} holds no trained adapter; delete it to start over")
             return _from_format_1(stored)
         if stored["version"] != VERSION:
             raise InputError(f"{folder / CHECKPOINT} is from a later Phrasebench: upgrade to resume it")

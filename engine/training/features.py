@@ -61,9 +61,9 @@ class FeatureExtractor:
 
     def _backpropagate(self, queries: list[Query]) -> Tensor:
         self._denoiser.adapter.gradient.zero_()
-        batches, pulls = [], iter(self._pull)
+        batches, weighted_moves = [], iter(self._pull)
         for velocities, backward in self._denoiser.trained_with_gradient(queries):
-            backward(torch.stack([next(pulls) for _ in velocities]))
+            backward(torch.stack([next(weighted_moves) for _ in velocities]))
             batches.append(velocities)
         return torch.cat(batches)
 

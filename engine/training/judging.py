@@ -5,12 +5,11 @@ from functools import partial
 
 from engine.evaluation import FinalReport, TrainingSummary, find_affected, make_report
 from engine.objective import is_local
-from engine.thresholds import REACHED
+from engine.thresholds import PROBE_EVERY, REACHED
 from engine.training.closed_form.edit import ClosedFormEdit, SearchFindings
 from engine.training.context import TrainingContext
 from engine.training.setup import Setup
 from engine.training.step import Trainer
-from engine.training.stopping import PROBE_EVERY
 from engine.verdict import Affected
 from engine.verdict.probe import Measurement
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from torch import Tensor
 
 from engine.errors import RunError
-from engine.evaluation import Evaluation, Look, TrainingSummary
+from engine.evaluation import Evaluation, SearchResult, TrainingSummary
 from engine.lora.files import Lora, stacked
 from engine.objective import is_local
 from engine.runs import Ending
@@ -69,10 +69,12 @@ class TrainingLoop:
 
     def stop_early(self) -> None:
         """After an interruption: keep the adapter as it is if that is intact, and otherwise the best so far."""
-        if not self.ending and self._evaluator.evaluate().is_intact:
-            self._stopper.kept_step = self.steps
-        else:
-            self._restore_best()
+        if not self.ending:
+            if self._evaluator.evaluate().is_intact:
+                self._stopper.kept_step, self._rejected = self.steps, None
+                return
+            self._rejected = self._adapter.flat.clone()
+        self._restore_best()
 
     def summary(self) -> TrainingSummary:
         kept_step = self._stopper.kept_step
@@ -100,44 +102,44 @@ class TrainingLoop:
             return self.lora()
 
     def _initialise(self) -> Evaluation:
-        mask, look = initialise(self._setup.edit, self._search, self._evaluator, self._adapter, self._is_local)
+        mask, result = initialise(self._setup.edit, self._search, self._evaluator, self._adapter, self._is_local)
         self._trainer.mask = mask if self._is_local and mask.any() else None
-        evaluation = self._evaluate(look)
-        if evaluation.is_intact and max(evaluation.progress.wanted, default=0) <= SETBACK:
+        evaluation = self._evaluate(result)
+        if evaluation.is_intact and max(evaluation.progress.of_edits, default=0) <= SETBACK:
             return evaluation
         self._adapter.reset()  # the closed form does not suit this model, so gradients do it all
         self._trainer.mask = None
         return self._evaluate()
 
-    def _evaluate(self, look: Look | None = None) -> Evaluation:
-        """Probe the adapter, search it for damage unless given that `look`, and have retention hold what moved."""
+    def _evaluate(self, result: SearchResult | None = None) -> Evaluation:
+        """Probe the adapter, search it for damage unless given that `result`, and have retention hold what moved."""
         evaluation = self._evaluator.evaluate()
         progress = evaluation.progress
         if not math.isfinite(progress.cost):
             raise self._diverged(f"the model's output is not finite after step {self.steps}")
         if not self._is_local:
             return evaluation
-        moved, damaged = look or self._look(progress)
+        moved, damaged = result or self._search_for_damage(progress)
         relations = self._search.relations
         if len(relations.edited) > FEW_EDITS:  # the verdict still names the others
             damaged = {prompt: each for prompt, each in damaged.items() if prompt in relations.kept}
         self._denoiser.text.finish(())
         is_gentle = self._trainer.mask is not None and not relations.scoped
-        self._context.retention.hold(self._search.pulls(Look(moved, damaged)), damaged, is_gentle)
+        self._context.retention.hold(self._search.weighted_moves(SearchResult(moved, damaged)), damaged, is_gentle)
         self._context.retention.follow(relations.unscoped_synonyms(), relations.asked)
         damage = max(damaged.values(), default=0.0)
         return replace(evaluation, progress=replace(progress, damage=damage, cost=progress.cost + damage))
 
-    def _look(self, progress: Progress) -> Look:
+    def _search_for_damage(self, progress: Progress) -> SearchResult:
         """A run that is about to end must also pass the wider search of its verdict."""
         search = self._search
-        moved = search.look(is_local=self._trainer.mask is not None)
+        moved = search.extend(is_local=self._trainer.mask is not None)
         damaged = search.damaged(moved)
         if progress.is_reached and not damaged and len(search.relations.edited) <= FEW_EDITS:
-            moved = search.look(is_local=False)
+            moved = search.extend(is_local=False)
             damaged = search.damaged(moved, is_final=True)
             self._searched_step = 0 if damaged else self.steps
-        return Look(moved, damaged)
+        return SearchResult(moved, damaged)
 
     def _decide(self, evaluation: Evaluation) -> None:
         """Whether to keep this adapter, whether to end, and how the next steps go."""
@@ -208,3 +210,7 @@ class TrainingLoop:
         self._adapter.flat.copy_(state["adapter"])
         self._stopper.restore(state["stopper"])
         self._trainer.restore(state["trainer"])
+        if self._stopper.lacks_best_cost:
+            with self._adapter.scratch():
+                self._adapter.flat.copy_(self._kept)
+                self._stopper.set_best_cost(self._evaluator.evaluate().progress.cost)

@@ -16,6 +16,7 @@ from engine.models.base import Model
 from engine.recipe import Recipe, recipe_text, save_recipe, shared, with_own_files
 from engine.runs import LORA, RECIPE, REJECTED, Emit, Ending, Event, StepEvent
 from engine.scorers import scorer_id
+from engine.thresholds import PROBE_EVERY
 from engine.torch_settings import threads
 from engine.training import checkpoint, previews
 from engine.training.checkpoint import load_checkpoint, save_checkpoint
@@ -24,7 +25,6 @@ from engine.training.judging import judge
 from engine.training.loop import TrainingLoop
 from engine.training.rate_limit import RateLimited
 from engine.training.setup import Setup, prepare
-from engine.training.stopping import PROBE_EVERY
 from engine.verdict import quoted
 
 TINY, TINY_ENCODER = 1 << 15, 10**7  # numbers in a layer's output for one row, and weights that encode a prompt
@@ -157,7 +157,8 @@ class Run:
         recipe = self._found_at(summary.kept_step)
         if summary.kept_step:
             write_lora(self._folder / LORA, self._loop.lora(), recipe_text(recipe))
-        if summary.ending and summary.has_rejected:
+        (self._folder / REJECTED).unlink(missing_ok=True)  # that of an earlier stop
+        if summary.has_rejected:
             write_lora(self._folder / REJECTED, self._loop.rejected_lora(), recipe_text(self._found_at(summary.steps)))
         return recipe
 

@@ -8,18 +8,17 @@ from engine.thresholds import (
     COLLAPSED_RATIO,
     GAIN,
     INTACT_RATIO,
+    LEAST_LR_SCALE,
     PATIENCE,
+    PROBE_EVERY,
     REACHED,
+    REWARD_LR_SCALE,
+    STEP_LIMIT,
     WRITING_STEPS,
     WRITTEN,
 )
 from engine.training.checkpoint import StopperState
 from engine.verdict.gauge import Progress
-
-PROBE_EVERY = 10  # steps, or a quarter of the run so far if that is more
-STEP_LIMIT = 1000
-LEAST_LR_SCALE = 0.1
-REWARD_LR_SCALE = 0.3  # at the full learning rate, a reward can go from won to hacked between two probes
 
 
 class Stopper:
@@ -40,6 +39,14 @@ class Stopper:
 
     def steps_since_gain(self, step: int) -> int:
         return step - self._gain_step
+
+    @property
+    def lacks_best_cost(self) -> bool:
+        """As after a checkpoint of format 1, whose costs were those of another method."""
+        return bool(self.kept_step) and self._least == math.inf
+
+    def set_best_cost(self, cost: float) -> None:
+        self._least = self._least_at_gain = cost
 
     def renew_patience(self, step: int) -> None:
         self._gain_step = step
@@ -88,4 +95,4 @@ class Stopper:
 
 def lr_scale(progress: Progress) -> float:
     """Falls with the remaining distance: Adam's steps do not shrink near a target, and would shake the rest loose."""
-    return min(max(2 * progress.worst, LEAST_LR_SCALE), REWARD_LR_SCALE if progress.is_open else 1.0)
+    return min(max(2 * progress.worst, LEAST_LR_SCALE), REWARD_LR_SCALE if progress.is_open_ended else 1.0)

@@ -24,21 +24,21 @@ class Progress:
 
     remaining: list[float | None]  # for each rule, the share of its distance that remains; None if it has nowhere to go
     pin_drift: float  # how far the worst pin has moved, in units
-    wanted: list[float]  # `remaining` without those, and without the rules that only assist a `~`
+    of_edits: list[float]  # `remaining` without those, and without the rules that only assist a `~`
     cost: float  # all of this as one number, by which to rank two adapters
     worst_match: float = 0.0  # the most that is left to a pin, or to a rule other than `%`
-    is_open: bool = False  # a reward has no target, and goes on for as long as it gains
+    is_open_ended: bool = False  # a reward has no target, and goes on for as long as it gains
     damage: float = 0.0  # how far the worst damaged prompt has moved, in units
     worst_write: float = 0.0  # the most that is left to a write between names of unlike length
 
     @property
     def worst(self) -> float:
-        return max([*self.wanted, self.pin_drift, self.damage])
+        return max([*self.of_edits, self.pin_drift, self.damage])
 
     @property
     def is_reached(self) -> bool:
         is_held = self.pin_drift <= HELD and not self.damage
-        return is_held and not self.is_open and all(share <= REACHED for share in self.wanted)
+        return is_held and not self.is_open_ended and all(share <= REACHED for share in self.of_edits)
 
 
 def above(distance: float, floor: float) -> float:
@@ -73,7 +73,7 @@ class Gauge:
         floor: float = 0.0,
     ) -> None:
         self._rules, self._unit, self._guidance = rules, unit, guidance
-        self._is_adrift = any(rule.op is Op.EXAGGERATE and rule.alpha > 0 for rule in rules)
+        self._has_exaggeration = any(rule.op is Op.EXAGGERATE and rule.alpha > 0 for rule in rules)
         self.objective = objective = Objective(terms, like=frozen([Row("", "")]))
         # A target that weighs its velocities heavily has their rounding many times over.
         self._floors = [
@@ -103,8 +103,10 @@ class Gauge:
             if rules[owner].alpha > 0 and noise and length > ROUNDING * unit and not term.is_pin:
                 self.noise_shares[owner] = min(noise / length, self.noise_shares.get(owner, math.inf))
         self._longest_gap = max(1.0, longest_gap)
-        is_open = any(rule.op is Op.REWARD for rule in rules) or not all(isinstance(t, Match) for t in objective.terms)
-        self.is_already_so = not is_open and longest_gap < ROUNDING
+        is_open_ended = any(rule.op is Op.REWARD for rule in rules) or not all(
+            isinstance(t, Match) for t in objective.terms
+        )
+        self.asks_nothing = not is_open_ended and longest_gap < ROUNDING
         self.aims = self._targets - self._frozen_origins  # the direction that each term asks of its prompt
 
     def read(self, trained: Velocities) -> Progress:
@@ -136,7 +138,7 @@ class Gauge:
                 if rule.op is Op.ERASE and not rule.anchor and owner in self._reworded:
                     # What else comes of the picture is not the erase's affair, and `++` moves its target too.
                     remnant = _counted(remnants[index], REMNANTS)
-                    share = remnant if self._is_adrift else max(remnant, behind[index])
+                    share = remnant if self._has_exaggeration else max(remnant, behind[index])
                 elif term.prompt != rule.a:
                     share = max(0.0, behind[index])
                 # Guidance pushes away from ∅, so a write is undone if ∅ has taken on still more of the new concept.
@@ -149,12 +151,12 @@ class Gauge:
         }
         hard = {owner: left[owner] for owner in self._reworded & left.keys() if _is_hard_write(self._rules[owner])}
         counted = left | {owner: max(share, _counted(share, UNWRITTEN)) for owner, share in hard.items()}
-        wanted = [share for owner, share in left.items() if not self._rules[owner].assists]
+        of_edits = [share for owner, share in left.items() if not self._rules[owner].assists]
         worst_match = max((s for owner, s in left.items() if self._rules[owner].op is not Op.ORTHOGONAL), default=0.0)
         return Progress(
             [counted.get(owner) for owner in range(len(self._rules))],
             pin_drift,
-            wanted,
+            of_edits,
             fmean([s for owner, s in counted.items() if not self._rules[owner].assists] or [0])
             + pin_drift / self._longest_gap,
             worst_match,

@@ -13,7 +13,7 @@ from engine.jobs.store import Job, State
 from engine.jobs.tickets import wake_runners
 from engine.models import usage_lines
 from engine.recipe import load_recipe
-from engine.runs import LORA
+from engine.runs import LORA, REJECTED
 from workbench.cli.output import FAILED, complain, stderr, stdout
 from workbench.text import affected_lines, ending_text, plain, verdict_text
 
@@ -97,6 +97,8 @@ def print_ending(job: Job) -> None:
 
 
 def print_folder(folder: Path) -> None:
+    if (folder / REJECTED).exists():
+        stdout.print(plain(f"the adapter that failed the collapse check is {folder / REJECTED}"))
     lora = folder / LORA
     stdout.print(plain(str(lora) if lora.exists() else f"no LoRA was saved; the run's files are in {folder}"))
 

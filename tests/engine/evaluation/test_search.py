@@ -31,7 +31,7 @@ def test_a_prompt_that_nobody_named_is_found_among_thousands_and_spoils_the_verd
         statistics, rules = load_statistics(setup.denoiser.model), parse_phrase(f"cat=dog|{victim}=a pizza")
         ClosedFormEdit(setup.denoiser, statistics, rules, load_pool()).apply(SearchFindings())
         assert victim not in setup.search.relations
-        setup.search.look()
+        setup.search.extend()
         report = judge(setup, loop.summary()).report
     assert report.verdict == "needs help"
     assert victim in [each.prompt for each in report.affected if each.kind == "damaged"]

@@ -66,7 +66,7 @@ def test_a_run_that_can_only_game_its_scorer_is_ended(tmp_path, painter):
     result = train(as_recipe(";red circle", steps=300, reward={"model": str(tmp_path / "untrained")}))
     assert (result["verdict"], result["ending"]) == ("needs help", "the rewarded pictures broke down")
     assert result["kept_step"] < result["steps"] < 300
-    assert "`;red circle` only games its scorer" in result["notes"][0]
+    assert "`;red circle` only exploits its scorer" in result["notes"][0]
     assert count(painter(result)("red circle"), "circle") >= 7
 
 

@@ -2,12 +2,16 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from engine import train
 from engine.errors import InputError
+from engine.evaluation.evaluator import Evaluator
+from engine.jobs.store import find_job
 from engine.lora.files import write_lora
 from engine.models.catalog import POCKET_FOLDER
 from engine.models.loading import load_model
@@ -139,3 +143,17 @@ def test_a_picture_that_cannot_be_drawn_does_not_end_the_run(tmp_path, monkeypat
     assert verdict["verdict"] == "right"
     assert sum("no room to decode" in note for note in verdict["notes"]) == 2
     assert (tmp_path / "lora.safetensors").exists()
+
+
+def test_a_stop_keeps_an_adapter_that_fails_the_collapse_check_beside_the_last_intact_one(tmp_path, monkeypatch):
+    def collapse_and_stop(event):
+        if event["event"] == "step" and event["step"] == 3:
+            monkeypatch.setattr(Evaluator, "evaluate", lambda self: replace(evaluate(self), error_ratio=9.0))
+            find_job(1).stop()
+
+    evaluate = Evaluator.evaluate
+    result = train("red=red stripe", steps=500, out=tmp_path / "run", on_event=collapse_and_stop)
+    kept, rejected = (load_recipe(tmp_path / f"run/{name}.safetensors").found.steps for name in ("lora", "rejected"))
+    assert (result["state"], rejected) == ("stopped", result["steps"])
+    assert 1 <= kept < rejected
+    assert "rejected.safetensors" in result["notes"][0]

@@ -1,7 +1,8 @@
 import pytest
 
 from engine.runs.result import Ending
-from engine.training.stopping import STEP_LIMIT, Stopper
+from engine.thresholds import STEP_LIMIT
+from engine.training.stopping import Stopper
 from engine.verdict.gauge import Progress
 
 
@@ -10,7 +11,7 @@ def play(left, *, exact=None, pin_drift=0.0, error_ratio=lambda step: 1.0):
     stopper = Stopper(exact)
     for step in range(1, 3 * STEP_LIMIT):
         progress = Progress(
-            remaining=[left(step), None], pin_drift=pin_drift, wanted=[left(step)], cost=left(step) + pin_drift
+            remaining=[left(step), None], pin_drift=pin_drift, of_edits=[left(step)], cost=left(step) + pin_drift
         )
         if stopper.is_probe(step) and (ending := stopper.observe(step, progress, error_ratio(step))):
             return ending, step, stopper.kept_step
