@@ -46,7 +46,7 @@ REWARD_LR_SCALE = 0.3  # the most under a reward, which can go from won to hacke
 PROBE_EVERY, STEP_LIMIT = 10, 1000  # steps between probes, or a quarter of the run if that is more; in all (chosen)
 GAIN, PATIENCE = 0.05, 60  # a run stalls after so many steps, or half of its steps, without such a gain (chosen)
 MASK_PATIENCE = 20  # steps without a gain under the gradient mask, before the whole adapter trains (tuned: pocket)
-# The most that may remain of a write between names of unlike length: before so many steps, and after (see UNWRITTEN).
+# The most that may remain of a write between two names: before so many steps, and after (see UNWRITTEN).
 WRITTEN, WRITING_STEPS = (0.14, 0.24), 30
 CLEARLY_WORSE = 0.25  # with `steps` set, the last adapter is kept unless it is this much worse than the best (chosen)
 SETBACK = 1.5  # a closed-form edit after which more than this remains is undone (chosen)

@@ -29,7 +29,7 @@ class Progress:
     worst_match: float = 0.0  # the most that is left to a pin, or to a rule other than `%`
     is_open_ended: bool = False  # a reward has no target, and goes on for as long as it gains
     damage: float = 0.0  # how far the worst damaged prompt has moved, in units
-    worst_write: float = 0.0  # the most that is left to a write between names of unlike length
+    worst_write: float = 0.0  # the most that remains of a write between two names
 
     @property
     def worst(self) -> float:
@@ -50,6 +50,12 @@ def _is_hard_write(rule: Rule) -> bool:
     """Whether it is one that the closed-form edit cannot make by turning each token into another."""
     target = rule.b if rule.op is Op.WRITE else rule.anchor
     return bool(rule.a and target and len(words_in(rule.a)) != len(words_in(target)))
+
+
+def _is_replacement(rule: Rule) -> bool:
+    """Whether it puts another name in its name's place. One word may still be several tokens."""
+    target = rule.b if rule.op is Op.WRITE and rule.guidance == 1 else rule.anchor
+    return bool(rule.a and target and set(words_in(rule.a)).isdisjoint(words_in(target)))
 
 
 def _counted(share: float, table: Mapping[float, float]) -> float:
@@ -150,6 +156,7 @@ class Gauge:
             for owner, each in shares.items()
         }
         hard = {owner: left[owner] for owner in self._reworded & left.keys() if _is_hard_write(self._rules[owner])}
+        replaced = [left[owner] for owner in self._reworded & left.keys() if _is_replacement(self._rules[owner])]
         counted = left | {owner: max(share, _counted(share, UNWRITTEN)) for owner, share in hard.items()}
         of_edits = [share for owner, share in left.items() if not self._rules[owner].assists]
         worst_match = max((s for owner, s in left.items() if self._rules[owner].op is not Op.ORTHOGONAL), default=0.0)
@@ -160,7 +167,7 @@ class Gauge:
             fmean([s for owner, s in counted.items() if not self._rules[owner].assists] or [0])
             + pin_drift / self._longest_gap,
             worst_match,
-            worst_write=max(hard.values(), default=0.0),
+            worst_write=max([0.0, *hard.values(), *(() if self._has_exaggeration else replaced)]),
         )
 
     def _distances(self, trained: Tensor) -> list[tuple[float, float]]:
