@@ -39,7 +39,7 @@ def spearman(xs: list[float], ys: list[float]) -> float:
         rounded = [round(value, 4) for value in values]
         return [sum(v < value for v in rounded) + sum(v == value for v in rounded) / 2 for value in rounded]
 
-    return correlation(ranks(xs), ranks(ys)) if len(set(ranks(xs))) > 1 else 0.0
+    return correlation(ranks(xs), ranks(ys)) if all(len(set(ranks(each))) > 1 for each in (xs, ys)) else 0.0
 
 
 def main() -> None:
