@@ -117,7 +117,7 @@ def running(command: Sequence[str]) -> Iterator[Terminal]:
 def training(terminal: Terminal) -> Iterator[None]:
     job = phrasebench("train", "red=blue", "--steps", "1000000", "--device", "cpu", "--detach")
     try:
-        terminal.wait_for(r"─ step \d")
+        terminal.wait_for(r" step \d")
         yield
         if job_state() != "running":
             raise RuntimeError("the job ended before the measuring did")

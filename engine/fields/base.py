@@ -23,6 +23,7 @@ class Field(ABC):
     """A stand-in for a model. Its weights are one tensor, and its velocities do not depend on the latent."""
 
     name: str
+    excuses_related = False  # a watched prompt may move with a trained one that shares a feature; a run excuses none
 
     @abstractmethod
     def train(self, rules: Sequence[Rule]) -> Tensor:
@@ -69,7 +70,8 @@ def try_rules(
     lengths = {
         prompt: pair for prompt, pair in outcome.lengths.items() if prompt in outcome.asked or prompt not in follow
     }
-    judgement = Judge(probe, watch, replace(outcome, lengths=lengths), field.features, alone).decide()
+    found = None if field.excuses_related else dict[str, float]()
+    judgement = Judge(probe, watch, replace(outcome, lengths=lengths), field.features, alone, found).decide()
     progress = [
         RuleProgress(str(rule), compile_rule(probed)[0].prompt, None if left is None else max(0.0, 1 - left))
         for rule, probed, left in zip(rules, probe.rules, outcome.remaining, strict=True)

@@ -80,3 +80,8 @@ def test_measurements_serve_the_same_settings_however_they_are_written_and_damag
         next((home / "cache/measured").glob(pattern)).write_bytes(b"")
         assert Preview(recipe, "measured").unmeasured()
         assert check(recipe, field="measured").points == points
+
+
+def test_a_forecast_like_a_run_faults_a_watched_prompt_that_has_the_edited_word():
+    assert check("cat=dog", watch=["a black cat"], field="words").verdict == "needs help"
+    assert check("cat=dog", follow=["a black cat"], field="words").verdict == "right"
