@@ -9,6 +9,7 @@ from engine.errors import InputError
 from engine.jobs import runner, tickets
 from engine.jobs.store import list_jobs
 from engine.recipe import load_recipe
+from workbench.app.jobs import launching
 from workbench.plots.pictures import pairs_in
 
 
@@ -71,7 +72,7 @@ async def test_a_slow_launch_blocks_nothing_and_is_not_doubled(workbench, monkey
         gate.wait(60)
         raise InputError("the hub is down")
 
-    monkeypatch.setattr(runner, "launch", slow_launch)
+    monkeypatch.setattr(launching, "launch", slow_launch)
     async with workbench("red=blue") as user:
         await user.press("ctrl+r", "ctrl+r", *"|#")
         await user.sees("starting one…", "2 Hold the empty prompt")
