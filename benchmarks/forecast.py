@@ -45,7 +45,9 @@ def spearman(xs: list[float], ys: list[float]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=("reworded-deep", "reworded-wide", "pocket"), default="reworded-deep")
-    name = parser.parse_args().model
+    parser.add_argument("--quick", action="store_true", help="without training the suggestions, or another seed")
+    options = parser.parse_args()
+    name = options.model
     model, words = small_model(name), OTHER_WORDS if name != "pocket" else {}
     phrases, troubled, watch = (
         [re.sub(r"[a-z]+", lambda match: words.get(match[0], match[0]), text) for text in texts]
@@ -70,6 +72,7 @@ def main() -> None:
         agree = sum(report.verdict is real(phrase).verdict for phrase, report in reports.items())
         reports |= {phrase: foresee(phrase) for phrase in more}
         offers = [(phrase, offer.phrase) for phrase, report in reports.items() for offer in report.suggestions]
+        offers = [] if options.quick else offers
         unhelpful = [f"{old} → {new}" for old, new in offers if not real(new).rank < real(old).rank]
         print(
             f"{label:12} Spearman {pooled:.2f} ({fmean(spearman(*pair) for pair in pairs):.2f} within a phrase), "
@@ -81,7 +84,8 @@ def main() -> None:
 
     for field in ("words", "measured"):
         score(field, partial(engine.check, watch=watch, model=model, field=field), troubled)
-    score("another seed", partial(real, seed=1))
+    if not options.quick:
+        score("another seed", partial(real, seed=1))
 
 
 if __name__ == "__main__":
